@@ -1,0 +1,1 @@
+"""Benchmarks and studies that a reader can rerun. Not installed."""

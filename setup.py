@@ -1,0 +1,33 @@
+"""Packaging. BUILD_NOTES.md gives the reason for each version range."""
+
+from setuptools import find_packages, setup
+
+setup(
+    name="vrcda",
+    version="0.1.0",
+    description="Image captioning in TensorFlow: VRCDA, ON-LSTM and Up-Down, from photos to TF Serving.",
+    python_requires=">=3.11",
+    packages=find_packages(include=["vrcda_tf*", "tfrecords_tools*"]),
+    package_data={"": ["py.typed", "*.flags", "*.html", "*.css", "*.js"]},
+    entry_points={"console_scripts": ["vrcda = vrcda_tf.cli.main:main"]},
+    install_requires=[
+        "absl-py",
+        "charset-normalizer",
+        "filelock",
+        "h5py",
+        "huggingface-hub",
+        "keras>=3.15,<3.16",
+        "keras-cv==0.9.0",
+        "keras-hub>=0.32,<0.33",
+        "numpy",
+        "pillow",
+        "pycocoevalcap==1.2",
+        "safetensors",
+        "tensorboard",
+        "tensorflow>=2.20,<2.23",
+        "tensorflow-datasets>=4.9.10",
+        "tensorflow-text>=2.20,<2.23",
+        "tqdm",
+    ],
+    extras_require={"dev": ["hypothesis", "matplotlib", "mypy", "playwright", "pytest", "ruff"]},
+)

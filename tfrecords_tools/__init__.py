@@ -1,0 +1,1 @@
+"""From a user's photos, features and captions to TFRecords and batches. Knows no captioner."""

@@ -1,0 +1,1 @@
+"""Image captioning with VRCDA, ON-LSTM and Up-Down decoders."""

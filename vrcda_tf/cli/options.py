@@ -1,0 +1,51 @@
+"""Flags made from settings dataclasses, so that each setting is declared once.
+
+A field `width: Annotated[int, "Help text."] = 512` becomes `--width`. A `Literal` becomes a choice,
+a `tuple[str, ...]` a comma-separated list, and a field with no default a required flag.
+"""
+
+import dataclasses
+import types
+import typing
+from typing import Any, Literal, TypeVar
+
+from absl import flags as absl_flags
+
+Settings = TypeVar("Settings")
+
+_DEFINERS: dict[Any, Any] = {
+    bool: absl_flags.DEFINE_bool,
+    int: absl_flags.DEFINE_integer,
+    float: absl_flags.DEFINE_float,
+    str: absl_flags.DEFINE_string,
+    tuple[str, ...]: absl_flags.DEFINE_list,
+}
+
+
+def define(flags: absl_flags.FlagValues, *classes: Any) -> None:
+    """Adds a flag for each field of each dataclass."""
+    for settings in classes:
+        hints = typing.get_type_hints(settings, include_extras=True)
+        for field in dataclasses.fields(settings):
+            kind, text = typing.get_args(hints[field.name])
+            if typing.get_origin(kind) in (types.UnionType, typing.Union):  # `kind | None`
+                kind = typing.get_args(kind)[0]
+            required = field.default is dataclasses.MISSING
+            common = {"name": field.name, "default": None if required else field.default, "help": text}
+            if typing.get_origin(kind) is Literal:
+                definer: Any = absl_flags.DEFINE_enum
+                common["enum_values"] = typing.get_args(kind)
+            else:
+                definer = _DEFINERS[kind]
+            definer(**common, flag_values=flags, required=required)
+
+
+def given(flags: absl_flags.FlagValues, settings: Any) -> dict[str, Any]:
+    """The dataclass's fields that were set on the command line or in a flagfile."""
+    values = {f.name: flags[f.name].value for f in dataclasses.fields(settings) if flags[f.name].present}
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
+
+
+def read(flags: absl_flags.FlagValues, settings: type[Settings]) -> Settings:
+    """The dataclass that the parsed flags describe."""
+    return settings(**given(flags, settings))
