@@ -1,0 +1,27 @@
+"""The settings that say where captions are and how to read them."""
+
+import dataclasses
+from typing import Annotated
+
+from tfrecords_tools.errors import require
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    annotations: Annotated[
+        tuple[str, ...],
+        "Caption files or folders, separated by commas, or tfds:NAME. Write SPLIT=FILE to fix a file's split.",
+    ]
+    restval: Annotated[bool, "Train on Karpathy's restval images too."] = True
+    val_fraction: Annotated[float, "Share of the images held out for validation, if the data has none."] = 0.1
+    test_fraction: Annotated[
+        float, "Share of the images held out for testing, if the data has no splits."
+    ] = 0.1
+    split_seed: Annotated[int, "Seed that picks the held-out images."] = 0
+
+    def __post_init__(self) -> None:
+        require(self.annotations and all(self.annotations), "Give --annotations a caption file or folder.")
+        require(
+            min(self.val_fraction, self.test_fraction) >= 0 and self.val_fraction + self.test_fraction <= 1,
+            "--val_fraction and --test_fraction must be 0 or more, and add up to 1 at most.",
+        )

@@ -1,0 +1,108 @@
+"""Which split each image is in: as the data says, as lists beside it say, or by a seeded draw."""
+
+import collections
+import dataclasses
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+
+from tfrecords_tools.annotations import files
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, some
+from tfrecords_tools.annotations.source import Source
+
+SPELLINGS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "eval"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+    "restval": "restval",
+}
+UNLISTED = "unlisted"
+_PRECEDENCE = ["test", "val", "restval", "train", UNLISTED, None]  # So a held-out image never trains.
+_LIST = re.compile(r"(?:.*\.)?(train|dev|val|test)(?:Images)?\.txt", re.IGNORECASE)
+
+
+def named_in(path: str) -> str | None:
+    """The split that a name such as `captions_val2017.json` or `test/metadata.csv` speaks of."""
+    for part in reversed(path.split("/")[-2:]):
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", part)
+        if found := {SPELLINGS[word.lower()] for word in words if word.lower() in SPELLINGS}:
+            return found.pop() if len(found) == 1 else None
+    return None
+
+
+def from_lists(listing: Listing, folder: str) -> Listing:
+    """Gives images the splits of lists such as `Flickr_8k.devImages.txt`, if the folder has any."""
+    known = {
+        key: image.name for image in listing.images for key in (image.name, os.path.splitext(image.name)[0])
+    }
+    listed, used = collections.defaultdict(list), []
+    for file in files.children(folder):
+        if match := _LIST.fullmatch(file):
+            lines = map(str.strip, files.read_text(os.path.join(folder, file)).splitlines())
+            names = {known[line] for line in lines if line in known}
+            used += [file] if names else []
+            for name in names:
+                listed[name].append(SPELLINGS[match[1].lower()])
+    if not used:
+        return listing
+    rest = UNLISTED if any("train" in found for found in listed.values()) else "train"
+    images = [dataclasses.replace(i, split=s) for i in listing.images for s in listed.get(i.name, [rest])]
+    return dataclasses.replace(
+        listing, images=images, notes=[*listing.notes, f"Splits are from {', '.join(used)}."]
+    )
+
+
+def merge(entries: Iterable[CaptionedImage], notes: list[str]) -> list[CaptionedImage]:
+    """One entry for each image, in one split."""
+    groups = collections.defaultdict(list)
+    for entry in entries:
+        groups[entry.name].append(entry)
+    images, doubled = [], []
+    for name, group in groups.items():
+        found = {entry.split for entry in group}
+        split = min(found, key=_PRECEDENCE.index)
+        if len(found - {None, UNLISTED}) > 1:
+            doubled.append(name)
+        captions = tuple(c for entry in group if entry.split == split for c in entry.captions if c.strip())
+        images.append(CaptionedImage(name, group[0].id, split, captions))
+    if doubled:
+        notes.append(f"Images in two splits, kept in the held-out one only: {some(doubled)}.")
+    return images
+
+
+def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> list[CaptionedImage]:
+    """Puts each image in train, val or test, or in None if it is left out."""
+    split_of: dict[str, str | None] = {}
+    left_out = collections.defaultdict(list)
+    for image in images:
+        if not image.captions:
+            left_out["with no caption"].append(image.name)
+        elif image.split == UNLISTED:
+            left_out["in no split"].append(image.name)
+        elif image.split == "restval" and not source.restval:
+            left_out["in restval"].append(image.name)
+        else:
+            split_of[image.name] = "train" if image.split in ("restval", None) else image.split
+    notes += [f"Images {reason}, left out: {some(names)}." for reason, names in left_out.items()]
+
+    fractions = {} if "val" in split_of.values() else {"val": source.val_fraction}
+    if all(image.split is None for image in images):
+        fractions = {"test": source.test_fraction, **fractions}
+    pool = [name for name, split in split_of.items() if split == "train"]
+    for split, names in _draw(pool, fractions, source.split_seed).items():
+        split_of |= dict.fromkeys(names, split)
+        notes.append(
+            f"The data names no {split} split, so --{split}_fraction drew {len(names):,} of its images."
+        )
+    return [CaptionedImage(i.name, i.id, split_of.get(i.name), i.captions) for i in images]
+
+
+def _draw(names: list[str], fractions: dict[str, float], seed: int) -> dict[str, list[str]]:
+    """Held-out names, whatever order they come in. A split gets one at least, if there are three to share."""
+    rest = sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+    drawn = {}
+    for split, fraction in fractions.items():
+        count = max(round(fraction * len(names)), fraction > 0 and len(names) > len(fractions))
+        drawn[split], rest = rest[:count], rest[count:]
+    return {split: names for split, names in drawn.items() if names}
