@@ -1,0 +1,111 @@
+"""Captions to words and back: one way for the vocabulary, the reward and the metrics.
+
+- `ptb` gives the words of the metrics' Penn Treebank tokenizer: "man's" is `man 's`, "t-shirt" one word.
+- `plain` is the ON-LSTM paper's: "&" becomes "and", and punctuation a space.
+- `characters` splits unspaced scripts by character, and keeps other words and numbers whole.
+
+All three fold case and drop sentence punctuation. The patterns are RE2's.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import tensorflow as tf
+
+Tokenizer = Literal["ptb", "plain", "characters"]
+_Rules = list[tuple[str, str]]  # Patterns and their replacements, applied in order.
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_RUN = r"[\pL\pN][\pL\pN\pM\x{200c}\x{200d}]*"
+_NUMBER = r"\d+(?:[.,:]\d+)+"
+_WORD = rf"(?:{_NUMBER}|{_RUN})(?:[-/_']{_RUN})*"
+_CLITIC = r"n't|'(?:s|m|d|re|ve|ll)"
+_ABBREVIATIONS = (
+    "mr|mrs|ms|dr|prof|jr|sr|st|ave|blvd|rd|mt|ft|sq|inc|co|corp|ltd|bros|dept|vs|etc"
+    "|jan|feb|apr|aug|sept?|oct|nov|dec"
+)
+_BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+_PTB_TOKENS = [
+    r"[a-z](?:\.[a-z])+\.\B",  # t.v.
+    r"[a-z][a-z0-9]*(?:\.[a-z][a-z0-9]*)+",  # example.com
+    rf"(?:{_ABBREVIATIONS})\.",
+    _WORD,
+    r"'(?:s|m|d|re|ve|ll|[2-9]0s)\b|'n'",
+    r"-[lr][rsc]b-|</?[a-z]+>|[#@][a-z]+|[?!]{2,}",  # The metrics keep brackets, <unk>, #tags and "!!".
+    r"[#$%&*+/<=>@\\^_|~()\[\]{}°\p{Sc}]",
+]
+
+
+def _keep_only(*tokens: str) -> tuple[str, str]:
+    """The rule that sets these tokens apart and drops all else."""
+    return f"({'|'.join(tokens)})|.", r"\1 "
+
+
+_CLEANING: _Rules = [
+    (r"[‘’ʼ]|&apos;", "'"),
+    (r"[‐‑]", "-"),
+    (r"&amp;", "&"),
+    (r"&quot;|&nbsp;", " "),
+    (r"\x{ad}", ""),  # A soft hyphen.
+    (r"(\d)\x{2044}(\d)", r"\1/\2"),  # These two mend what NFKC does to "½" and to a Thai vowel.
+    (r"\x{e4d}\x{e32}", "\u0e33"),
+]
+_SPLITTING: dict[Tokenizer, _Rules] = {
+    "ptb": [
+        (rf"({_CLITIC}|'n')($|[^\pL\pN])", r" \1 \2"),
+        (rf"({_CLITIC}) ", r" \1 "),  # The first of two, as in "shouldn't've".
+        _keep_only(*_PTB_TOKENS),
+        (r"(?:^| )(?:(can)(not)|(gon|wan)(na)|(got)(ta)) ", r" \1\3\5 \2\4\6 "),
+        *((f"\\{bracket}", name) for bracket, name in _BRACKETS.items()),
+    ],
+    "plain": [("&", " and "), _keep_only(_RUN)],
+    "characters": [(rf"({_UNSPACED}\pM*)", r" \1 "), _keep_only(_WORD)],
+}
+_JOINING: dict[Tokenizer, _Rules] = {
+    "ptb": [
+        (rf"([\pL\pN]) ({_CLITIC}|[?!]{{2,}})( |$)", r"\1\2\3"),
+        (r"(^| )(gon|wan) na( |$)", r"\1\2na\3"),
+        (r"([#$]) (\d)", r"\1\2"),
+        (r"(\d) %", r"\1%"),
+        *((f"{name} ?" if "-l" in name else f" ?{name}", bracket) for bracket, name in _BRACKETS.items()),
+    ],
+    "plain": [],
+    "characters": [(rf" ?({_UNSPACED}\pM*) ?", r"\1")],
+}
+
+
+def detect(captions: Sequence[str]) -> Tokenizer:
+    """`characters` if most captions hold an unspaced script such as Chinese, else `ptb`."""
+    unspaced = tf.strings.regex_full_match(_tensor(captions), f"(?s).*{_UNSPACED}.*")
+    return "characters" if 2 * unspaced.numpy().sum() > len(captions) else "ptb"
+
+
+def tokenize(captions: Sequence[str], tokenizer: Tokenizer) -> list[list[str]]:
+    """Each caption's words. No word is empty or holds white space."""
+    import tensorflow_text  # Here, so that `join` and the exports built on it need core TensorFlow alone.
+
+    # A corpus repeats few pieces many times, so the rules see each distinct piece once.
+    pieces = list({piece for caption in captions for piece in caption.split()})
+    text = tf.strings.lower(tensorflow_text.normalize_utf8(_tensor(pieces), "NFKC"), encoding="utf-8")
+    text = _rewrite(text, _CLEANING + _SPLITTING[tokenizer])
+    split = tensorflow_text.WhitespaceTokenizer().tokenize(text).to_list()
+    words = {piece: [word.decode() for word in row] for piece, row in zip(pieces, split, strict=True)}
+    return [[word for piece in caption.split() for word in words[piece]] for caption in captions]
+
+
+def join(words: tf.Tensor, tokenizer: Tokenizer) -> tf.Tensor:
+    """Words [..., T], padded with "", as natural text [...] that tokenizes back to them. Core ops only."""
+    text = tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))
+    return _rewrite(text, [(" +", " "), *_JOINING[tokenizer]])
+
+
+def _rewrite(text: tf.Tensor, rules: _Rules) -> tf.Tensor:
+    for pattern, replacement in rules:
+        text = tf.strings.regex_replace(text, pattern, replacement)
+    return text
+
+
+def _tensor(texts: Sequence[str]) -> tf.Tensor:
+    return tf.constant(
+        [text.encode(errors="ignore") for text in texts], tf.string
+    )  # JSON allows half an emoji.

@@ -1,0 +1,1 @@
+"""From captions to numbers and pictures: metrics, comparisons and the report."""
