@@ -1,0 +1,83 @@
+"""The graph from image bytes to regions and their boxes."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools.encoders import pixels, resnet
+from tfrecords_tools.encoders.network import Network
+from tfrecords_tools.encoders.spec import EncoderSpec
+from tfrecords_tools.errors import require
+
+
+class Encoder:
+    """Maps `image_bytes` (string [B]) to regions (float16 [B, R, C]) and boxes (float32 [B, R, 4]).
+
+    Boxes are x1 y1 x2 y2, as fractions of the photo. A call is `encode(decode(image_bytes))`.
+    """
+
+    def __init__(self, network: Network, grid: int | None = None) -> None:
+        self._network, self._grid = network, grid
+        self.variables = network.variables
+        self.decode = tf.function(
+            lambda image_bytes: pixels.decode(image_bytes, network.size),
+            input_signature=[tf.TensorSpec([None], tf.string)],
+            autograph=False,
+        )
+        self.encode = tf.function(
+            self._encode, input_signature=[tf.TensorSpec([None, *network.size, 3])], autograph=False
+        )
+        _, self.regions, self.channels = self.encode.get_concrete_function().output_shapes[0]
+
+    def __call__(self, image_bytes: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.encode(self.decode(image_bytes))
+
+    @property
+    def preprocessing(self) -> dict[str, Any]:
+        """What is done to a photo before the network sees it."""
+        network = self._network
+        resize = "squash, bicubic, antialiased"
+        return {"size": network.size, "resize": resize, "mean": network.mean, "deviation": network.deviation}
+
+    def _encode(self, rgb: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        output = self._network.apply((rgb / 255 - self._network.mean) / self._network.deviation)
+        regions, boxes = output if isinstance(output, tuple) else (output, None)
+        regions = tf.cast(regions, tf.float32)
+        if regions.shape.rank == 4:
+            regions, cells = _pool(regions, self._grid)
+            boxes = tf.tile(cells[None], [tf.shape(regions)[0], 1, 1])
+        else:
+            require(self._grid is None, "This encoder's regions are not a grid. Leave out --grid.")
+        if boxes is None:
+            boxes = tf.zeros([tf.shape(regions)[0], regions.shape[1], 4])
+        return tf.saturate_cast(regions, tf.float16), boxes
+
+
+def load(spec: EncoderSpec) -> Encoder:
+    """Builds an encoder. Its weights are downloaded on first use."""
+    return Encoder(resnet.load(spec.name), spec.grid)
+
+
+def _pool(grid: tf.Tensor, side: int | None) -> tuple[tf.Tensor, np.ndarray]:
+    """Adaptive average pooling of [B, rows, columns, C]: regions [B, R, C] row by row, and boxes [R, 4]."""
+    _, rows, columns, channels = grid.shape
+    require(
+        (side or 0) <= min(rows, columns),
+        f"--grid={side} is finer than this encoder's own {rows} x {columns} grid. Give a smaller one.",
+    )
+    regions = tf.reshape(grid, [-1, rows * columns, channels])
+    down, across = side or rows, side or columns
+    if (down, across) != (rows, columns):
+        regions = tf.matmul(np.kron(_windows(rows, down), _windows(columns, across)), regions)
+    cells = [
+        (x / across, y / down, (x + 1) / across, (y + 1) / down) for y in range(down) for x in range(across)
+    ]
+    return regions, np.array(cells, np.float32)
+
+
+def _windows(inputs: int, outputs: int) -> np.ndarray:
+    """The matrix [outputs, inputs] by which each output averages the inputs that it touches."""
+    output, position = np.ogrid[:outputs, :inputs]
+    touches = (position * outputs < (output + 1) * inputs) & ((position + 1) * outputs > output * inputs)
+    return (touches / touches.sum(axis=1, keepdims=True)).astype(np.float32)

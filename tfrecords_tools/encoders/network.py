@@ -1,0 +1,24 @@
+"""What each kind of encoder provides."""
+
+import dataclasses
+from collections.abc import Callable
+
+import tensorflow as tf
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """A frozen network, and the input that it expects: `(RGB / 255 - mean) / deviation`.
+
+    `apply` maps that input [B, height, width, 3] to a grid [B, rows, columns, C], to regions [B, R, C],
+    or to a pair of regions and their boxes [B, R, 4].
+    """
+
+    apply: Callable[[tf.Tensor], tf.Tensor | tuple[tf.Tensor, tf.Tensor]]
+    variables: list[tf.Variable]
+    size: tuple[int, int] = (224, 224)
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    deviation: tuple[float, ...] = IMAGENET_DEVIATION

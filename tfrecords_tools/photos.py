@@ -1,0 +1,86 @@
+"""The door that every photo passes. TensorFlow ignores EXIF and cannot catch a decoding error; Pillow can."""
+
+import io
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from tfrecords_tools.errors import UserError, require
+
+MAX_PIXELS = 80_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+_SHORT_SIDE = 768  # A converted photo shrinks by a whole factor, down to this.
+
+
+class PhotoTooLarge(UserError):
+    """A photo of more than `MAX_PIXELS` pixels."""
+
+
+def admit(data: bytes) -> bytes:
+    """Bytes that the encoders decode rightly: an ordinary JPEG as it is, any other photo as an upright PNG."""
+    require(data, "The file is empty.")
+    too_large = f"The photo has over {MAX_PIXELS // 10**6} megapixels. Scale it down."
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise PhotoTooLarge(too_large)
+            if _is_ordinary_jpeg(image, data):
+                image.draft(None, (1, 1))  # Reads every byte, at an eighth of the size.
+                image.load()
+                return data
+            return _as_png(image)
+    except PhotoTooLarge:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise PhotoTooLarge(too_large) from None
+    except UnidentifiedImageError:
+        raise UserError("The file is not a JPEG, PNG, WebP, GIF, BMP or TIFF photo.") from None
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        raise UserError(f"The photo is damaged or cut off: {error}.") from None
+
+
+def find(paths: Sequence[str]) -> list[str]:
+    """The files named, with each folder replaced by the photos in and under it. Hidden ones are left out."""
+    import tensorflow as tf
+
+    found = []
+    for path in map(os.fspath, paths):
+        if not tf.io.gfile.isdir(path):
+            found.append(path)
+            continue
+        inside = []
+        for folder, subfolders, names in tf.io.gfile.walk(path):
+            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            inside += [
+                os.path.join(folder, name)
+                for name in names
+                if name.lower().endswith(SUFFIXES) and not name.startswith(".")
+            ]
+        require(inside, f"{path} holds no photos ({', '.join(SUFFIXES)}).")
+        found += sorted(inside)
+    return found
+
+
+def _is_ordinary_jpeg(image: Image.Image, data: bytes) -> bool:
+    return (
+        image.format in ("JPEG", "MPO")
+        and image.mode in ("RGB", "L")
+        and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        and data.endswith(b"\xff\xd9")  # TensorFlow insists on the end marker.
+    )
+
+
+def _as_png(image: Image.Image) -> bytes:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("RGB").reduce(max(1, min(image.size) // _SHORT_SIDE))
+    image.info = {}
+    png = io.BytesIO()
+    image.save(png, "PNG", compress_level=1)
+    return png.getvalue()
