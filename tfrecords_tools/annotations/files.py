@@ -1,5 +1,7 @@
 """Users' files, local or remote. Only a remote path such as `gs://...` loads TensorFlow."""
 
+import glob as local
+import io
 import os
 from typing import IO, Any
 
@@ -41,9 +43,34 @@ def walk(folder: str, depth: int = 6) -> list[str]:
     return found
 
 
+def glob(pattern: str) -> list[str]:
+    return sorted(_gfile().glob(pattern) if "://" in pattern else local.glob(pattern))
+
+
+class _Remote(io.RawIOBase):
+    """A `GFile` with the interface of Python's own files, which h5py and a bounded `readline` need."""
+
+    def __init__(self, path: str) -> None:
+        self._file = _gfile().GFile(path, "rb")
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._file.read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self._file.tell()
+
+
 def open_bytes(path: str) -> IO[bytes]:
     require(is_file(path), f"{path} does not exist.")
-    return _gfile().GFile(path, "rb") if "://" in path else open(path, "rb")
+    return io.BufferedReader(_Remote(path), 2**20) if "://" in path else open(path, "rb", 2**18)
 
 
 def read_bytes(path: str) -> bytes:

@@ -1,0 +1,92 @@
+"""Finds the feature files, and joins their entries to the captioned images."""
+
+import itertools
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
+
+import numpy as np
+
+from tfrecords_tools.annotations import CaptionedImage, files
+from tfrecords_tools.annotations.listing import some
+from tfrecords_tools.errors import require
+from tfrecords_tools.features import arrays, hdf5, tsv
+from tfrecords_tools.features.entry import Entry
+from tfrecords_tools.features.matching import Matcher
+
+_READERS = {r"\.np[yz]$": arrays, r"\.(h5|hdf5?)$": hdf5, r"\.tsv(\.\d+)?$": tsv}
+_DAMAGE = (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error)
+
+
+def stream(
+    path: str, images: Iterable[CaptionedImage], report: Callable[[str], None]
+) -> Iterator[tuple[CaptionedImage, np.ndarray, np.ndarray]]:
+    """Yields `(image, regions [R, C], boxes [R, 4])` once an image, in the files' own order.
+
+    Boxes are x1 y1 x2 y2 as fractions of the photo, or zeros if unknown. Damaged entries go to `report`,
+    and a later good copy is used. So do, at the end, the images that have no features.
+    """
+    waiting = dict.fromkeys(images)
+    matcher, wanted = Matcher(waiting, report), len(waiting)
+    channels, first_key = None, None
+    for entry in _entries(path):
+        first_key = first_key or os.path.basename(entry.key)
+        image = matcher.find(entry.key)
+        if image is None or image not in waiting:
+            continue
+        try:
+            regions, boxes = entry.load()
+        except _DAMAGE as error:
+            report(f"Skipped {entry.place} (image {image.id}): {error}.")
+            continue
+        channels = channels or regions.shape[1]
+        require(
+            regions.shape[1] == channels,
+            f"{entry.place} has {regions.shape[1]} channels, and the features before it {channels}. "
+            "Give --features the output of one model.",
+        )
+        del waiting[image]
+        yield image, regions, boxes
+        if not waiting:
+            return
+    if waiting:
+        report(f"Images with no features in {path}: {some([image.name for image in waiting])}.")
+    if first_key and 0 < len(waiting) == wanted:
+        example = next(iter(waiting))
+        report(
+            f"Features are matched by id or by name. These have keys like {first_key}, "
+            f"and the captions have ids like {example.id} and names like {example.name}."
+        )
+
+
+def _entries(path: str) -> Iterator[Entry]:
+    parts = [path] if files.is_file(path) or files.is_folder(path) else path.split(",")
+    paths = [file for part in parts for file in _files(part.strip())]
+    for reader, group in itertools.groupby(paths, lambda file: _by_name(file) or _by_content(file)):
+        yield from reader.entries(list(group))
+
+
+def _files(path: str) -> list[str]:
+    """A file, a folder's feature files, the shards `path.0`, `path.1`..., or a pattern's matches."""
+    if files.is_file(path):
+        return [path]
+    if files.is_folder(path):
+        found = [os.path.join(path, name) for name in files.walk(path) if _by_name(name)]
+        require(found, f"{path} holds no .tsv, .npz, .npy or .hdf5 file. Give --features one that does.")
+    else:
+        found = files.glob(path) or files.glob(f"{path}.[0-9]*")
+        require(found, f"{path} does not exist. Give --features a file, a folder or a pattern.")
+        found = [file for match in found for file in _files(match)]
+    return sorted(found, key=lambda file: re.sub(r"\d+$", lambda number: number[0].zfill(9), file))
+
+
+def _by_name(path: str) -> ModuleType | None:
+    return next((reader for end, reader in _READERS.items() if re.search(end, path.lower())), None)
+
+
+def _by_content(path: str) -> ModuleType:
+    with files.open_bytes(path) as file:
+        return hdf5 if file.read(4) == b"\x89HDF" else tsv
