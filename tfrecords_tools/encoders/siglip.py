@@ -1,0 +1,41 @@
+"""The vision tower of SigLIP base (Zhai et al., 2023): 14 × 14 patch tokens of width 768."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tfrecords_tools.encoders.network import Network
+from tfrecords_tools.encoders.transformer import attention, layer_norm, linear, patches
+from tfrecords_tools.encoders.weights import Weights
+
+PATCH, SIDE, WIDTH, HEADS, DEPTH, EPSILON = 16, 14, 768, 12, 12, 1e-6
+
+
+def load() -> Network:
+    weights = Weights.of("google/siglip-base-patch16-224") / "vision_model"
+    embed = linear(weights / "embeddings.patch_embedding")
+    positions = weights.keep(weights["embeddings.position_embedding.weight"])
+    blocks = [_block(weights / "encoder.layers" / number) for number in range(DEPTH)]
+    last_norm = layer_norm(weights / "post_layernorm", EPSILON)
+
+    def apply(images: tf.Tensor) -> tf.Tensor:
+        x = tf.reshape(embed(patches(images, PATCH)), [-1, SIDE * SIDE, WIDTH]) + positions
+        x = tf.reshape(x, [-1, WIDTH])
+        for block in blocks:
+            x = block(x, tf.shape(images)[0])
+        return tf.reshape(last_norm(x), [-1, SIDE, SIDE, WIDTH])
+
+    return Network(apply, weights.variables, mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5))
+
+
+def _block(weights: Weights) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    norm1, norm2 = (layer_norm(weights / f"layer_norm{n}", EPSILON) for n in (1, 2))
+    attend = attention(weights / "self_attn", HEADS)
+    merge, widen, narrow = (linear(weights / name) for name in ("self_attn.out_proj", "mlp.fc1", "mlp.fc2"))
+
+    def apply(x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+        y = norm1(x)
+        x += merge(attend(y, y, y, batch))
+        return x + narrow(tf.nn.gelu(widen(norm2(x)), approximate=True))
+
+    return apply
