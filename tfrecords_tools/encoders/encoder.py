@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.encoders import pixels, resnet, siglip
+from tfrecords_tools.encoders import keras_file, pixels, resnet, siglip
 from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.spec import EncoderSpec
 from tfrecords_tools.errors import require
@@ -56,6 +56,8 @@ class Encoder:
 
 def load(spec: EncoderSpec) -> Encoder:
     """Builds an encoder. Its weights are downloaded on first use."""
+    if spec.file:
+        return Encoder(keras_file.load(spec.file), spec.grid)
     return Encoder(siglip.load() if spec.name == "siglip_base" else resnet.load(spec.name), spec.grid)
 
 

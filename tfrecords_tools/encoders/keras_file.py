@@ -1,0 +1,60 @@
+"""A user's own Keras model, from a `.keras` file. It is given RGB values from 0 to 255."""
+
+import os
+import pathlib
+import tempfile
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfrecords_tools.encoders.network import Network
+from tfrecords_tools.encoders.spec import read_model
+from tfrecords_tools.errors import UserError, require
+
+
+def load(path: str) -> Network:
+    model = _read(path)
+    inputs = getattr(model, "inputs", None)  # A subclassed model declares none.
+    shapes = [tensor.shape for tensor in inputs] if inputs else [(None, None, None, 3)]
+    require(
+        len(shapes) == 1 and len(shapes[0]) == 4 and shapes[0][3] in (3, None),
+        f"{path} takes {' and '.join(map(str, shapes))}. An encoder takes photos: (None, height, width, 3).",
+    )
+
+    def apply(images: tf.Tensor) -> tf.Tensor | tuple[tf.Tensor, tf.Tensor]:
+        if isinstance(model, keras.Function):
+            images = keras.tree.pack_sequence_as(model.input, [images])
+        output = model(images, training=False)
+        tensors = keras.tree.flatten(output)
+        if isinstance(output, dict) and output.keys() == {"regions", "boxes"}:
+            tensors = [output["regions"], output["boxes"]]
+        sizes = [tuple(tensor.shape[1:]) for tensor in tensors]
+        alone = len(sizes) == 1 and len(sizes[0]) in (1, 2, 3)
+        boxed = len(sizes) == 2 and len(sizes[0]) == 2 and sizes[1] == (sizes[0][0], 4)
+        require(
+            (alone or boxed) and None not in sizes[0],
+            f"{path} returns {' and '.join(map(str, sizes))} for a photo. An encoder returns a grid "
+            "(rows, columns, C), regions (R, C), regions and their boxes (R, 4), or one vector (C,).",
+        )
+        if boxed:
+            return tensors[0], tf.cast(tensors[1], tf.float32)
+        return tensors[0][:, None] if len(sizes[0]) == 1 else tensors[0]
+
+    size = (shapes[0][1] or 224, shapes[0][2] or 224)
+    return Network(apply, [v.value for v in model.variables], size, (0, 0, 0), (1 / 255,) * 3)
+
+
+def _read(path: str) -> Any:
+    content = read_model(path)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = pathlib.Path(folder, os.path.basename(path))
+        copy.write_bytes(content)
+        try:
+            return keras.saving.load_model(copy, compile=False, safe_mode=True)
+        except Exception as error:  # Each layer's `from_config` raises its own kinds.
+            cause = str(error).rpartition("Exception encountered: ")[2].replace(str(copy), path)
+            raise UserError(
+                f"Keras cannot load {path}: {cause.partition('. ')[0][:300]}. Save it with `model.save` in "
+                "Keras 3, from layers of keras or keras-hub, with no Python lambda."
+            ) from None
