@@ -1,12 +1,20 @@
 """What the metrics do not say of a set of captions: how long, how varied, how new, how well they end."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 
-# Words after which an English caption is cut short, as in "a man with a".
+# Words after which a caption is cut short, as in "a man with a".
 BAD_ENDINGS = frozenset(
     {"a", "an", "the", "his", "their", "its", "and", "or", "while", "that", "is", "are"}
     | {"of", "with", "in", "on", "at", "to", "for", "from", "into", "onto"}
+    | {"在", "和", "与", "个"}
 )
+_SHOWN = {
+    "images": ("Images", ","),
+    "length": ("Words per caption", ".1f"),
+    "distinct_words": ("Distinct words", ","),
+    "copied": ("Copied from training", ".1%"),
+    "bad_endings": ("Bad endings", ".1%"),
+}
 
 
 def describe(captions: Sequence[Sequence[str]], training: Set[tuple[str, ...]] | None) -> dict[str, float]:
@@ -20,3 +28,10 @@ def describe(captions: Sequence[Sequence[str]], training: Set[tuple[str, ...]] |
     if training is not None:
         statistics["copied"] = sum(tuple(words) in training for words in captions) / count
     return statistics
+
+
+def labelled(statistics: Mapping[str, float]) -> dict[str, str]:
+    """The statistics as a table shows them."""
+    return {
+        label: format(statistics[key], form) for key, (label, form) in _SHOWN.items() if key in statistics
+    }

@@ -1,0 +1,86 @@
+"""Intervals and paired tests, by resampling images."""
+
+import dataclasses
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfrecords_tools.errors import require
+from vrcda_tf.evaluation import tallies
+from vrcda_tf.evaluation.tallies import Tally
+
+MIN_RESAMPLES, MAX_RESAMPLES = 100, 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Interval:
+    """A score, and the middle 95% of its resamples."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Difference(Interval):
+    p: float  # Two-sided: twice the share of resamples on the rarer side of zero.
+
+
+@dataclasses.dataclass(frozen=True)
+class Resampled:
+    """A score on all the images and on each resample. Two of the same seed are paired."""
+
+    value: float
+    samples: np.ndarray
+
+    def interval(self) -> Interval:
+        return Interval(self.value, *np.percentile(self.samples, [2.5, 97.5]).tolist())
+
+    def minus(self, other: "Resampled") -> Difference:
+        gaps = self.samples - other.samples
+        rarer = min(int((gaps <= 0).sum()), int((gaps >= 0).sum()))
+        interval = Resampled(self.value - other.value, gaps).interval()
+        return Difference(*dataclasses.astuple(interval), p=min(1.0, 2 * (rarer + 1) / (len(gaps) + 1)))
+
+
+def interval(scores: ArrayLike | Tally, *, resamples: int = 1000, seed: int = 0) -> Interval:
+    """The mean of per-image scores, or a tally's score, with its 95% interval."""
+    return resample(_tally(scores), resamples, seed).interval()
+
+
+def paired(
+    scores: ArrayLike | Tally, baseline: ArrayLike | Tally, *, resamples: int = 1000, seed: int = 0
+) -> Difference:
+    """`scores` minus `baseline`, for the same images in the same order.
+
+    Give per-image scores for CIDEr, ROUGE-L and SPICE, and `Scores.tallies[name]` for BLEU and METEOR.
+    """
+    ours, theirs = _tally(scores), _tally(baseline)
+    require(
+        len(ours.counts) == len(theirs.counts),
+        f"Pairs need the same images on both sides, not {len(ours.counts)} and {len(theirs.counts)}.",
+    )
+    return resample(ours, resamples, seed).minus(resample(theirs, resamples, seed))
+
+
+def resample(tally: Tally, resamples: int, seed: int) -> Resampled:
+    """Draws as many images as there are, with replacement, and scores their pooled counts."""
+    check(resamples, seed)
+    images, random = len(tally.counts), np.random.default_rng(seed)
+    draws = (np.bincount(random.integers(images, size=images), minlength=images) for _ in range(resamples))
+    return Resampled(tally.score, tally.formula(np.array([times @ tally.counts for times in draws])))
+
+
+def check(resamples: int, seed: int) -> None:
+    require(
+        MIN_RESAMPLES <= resamples <= MAX_RESAMPLES,
+        f"--resamples must be from {MIN_RESAMPLES} to {MAX_RESAMPLES:,}.",
+    )
+    require(seed >= 0, "--seed must be 0 or more.")
+
+
+def _tally(scores: ArrayLike | Tally) -> Tally:
+    if isinstance(scores, Tally):
+        return scores
+    require(np.ndim(scores) == 1 and np.size(scores), "Give one score for each image, as a flat array.")
+    return tallies.mean(scores)
