@@ -83,4 +83,5 @@ def _tally(scores: ArrayLike | Tally) -> Tally:
     if isinstance(scores, Tally):
         return scores
     require(np.ndim(scores) == 1 and np.size(scores), "Give one score for each image, as a flat array.")
+    require(np.isfinite(scores).all(), "A score is NaN or infinite. Leave that image out on both sides.")
     return tallies.mean(scores)

@@ -78,7 +78,7 @@ class References:
             return self._by_id[name]
         fits = [(_fit(name, image.name), image) for image in self._by_stem.get(_stem(name), ())]
         best = max((fit for fit, _ in fits if fit), default=None)
-        return [image for fit, image in fits if fit and fit == best] or self._by_id.get(_stem(name), [])
+        return [image for fit, image in fits if fit and fit == best]
 
     @functools.cached_property
     def _by_id(self) -> dict[str, list[CaptionedImage]]:

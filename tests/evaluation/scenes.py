@@ -1,0 +1,44 @@
+"""Made-up captions to score, and stand-ins for Java."""
+
+import os
+import random
+import shutil
+
+import pytest
+
+JAVA = shutil.which("java")
+needs_java = pytest.mark.skipif(not JAVA, reason="needs Java")
+
+_SLOTS = [
+    ["A", "The", "One"],
+    ["small", "little", "black-and-white", "big", "man's"],
+    ["dog", "dogs", "cat", "horse", "child", "kid"],
+    ["runs", "is running", "sits", "isn't sitting"],
+    ["on", "near", "next to"],
+    ["the grass.", "a (wet) beach!", 'a "sofa".', "the couch, asleep."],
+]
+
+
+def references(images):
+    """Three captions for each image, whose id is its number."""
+    return {i: [captions(images, 0.3, seed)[i] for seed in (-1, -2, -3)] for i in range(images)}
+
+
+def captions(images, noise, seed=0):
+    """A caption for each image. `noise` is the chance that a part is redrawn or dropped."""
+    found = {}
+    for image in range(images):
+        scene, slip = random.Random(image), random.Random(f"{seed} {image}")
+        true = [scene.choice(slot) for slot in _SLOTS]
+        said = (
+            slip.choice([*s, ""]) if slip.random() < noise else t for s, t in zip(_SLOTS, true, strict=True)
+        )
+        found[image] = " ".join(" ".join(said).split())
+    return found
+
+
+def install_java(folder, monkeypatch, script):
+    """Puts a shell script first on the PATH as `java`."""
+    (folder / "java").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "java").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
