@@ -1,0 +1,43 @@
+"""The settings that make a model what it is."""
+
+import dataclasses
+from typing import Annotated, Any
+
+from tfrecords_tools.errors import require
+
+# Each model's visual attention and language cell, in vrcda_tf.layers, and whether it has a context pass.
+MODELS = {
+    "updown": ("visual:VisualAttention", "lstm:LSTMCell", False),
+    "vrcda_pa": ("relevance:RelevanceAttention", "lstm:LSTMCell", False),
+    "vrcda_gc": ("visual:VisualAttention", "lstm:LSTMCell", True),
+    "vrcda": ("relevance:RelevanceAttention", "lstm:LSTMCell", True),
+    "onlstm": ("visual:VisualAttention", "onlstm:ONLSTMCell", False),
+    "vrcda_onlstm": ("relevance:RelevanceAttention", "onlstm:ONLSTMCell", True),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig:
+    model: Annotated[str, f"One of {', '.join(MODELS)}."] = "vrcda"
+    width: Annotated[int, "Width of the embeddings, the attention and the LSTMs."] = 256
+    chunk: Annotated[int, "Units in each level of an ON-LSTM."] = 8
+    max_words: Annotated[int, "The most words of a caption that are learnt, drafted and written."] = 20
+    mu: Annotated[float, "Weight of the context pass in the mixture of the two passes."] = 0.6
+    normalize: Annotated[bool, "Layer-normalise each region's features."] = True
+    dropout: Annotated[float, "Dropout on the regions and the words."] = 0.3
+    output_dropout: Annotated[float, "Dropout before the logits."] = 0.5
+    draft_dropout: Annotated[float, "Share of the draft's words that training hides."] = 0.1
+
+    def __post_init__(self) -> None:
+        require(self.model in MODELS, f"No model is named {self.model!r}. Choose from {', '.join(MODELS)}.")
+        check_range(self, "width chunk", 1, 8192)
+        check_range(self, "max_words", 1, 256)
+        check_range(self, "mu", 0, 1000)
+        check_range(self, "dropout output_dropout draft_dropout", 0, 0.99)
+
+
+def check_range(settings: Any, names: str, low: float, high: float = 10**9) -> None:
+    """Refuses a setting that lies outside a range. One that is None passes."""
+    for name in names.split():
+        value = getattr(settings, name)
+        require(value is None or low <= value <= high, f"--{name} must be from {low} to {high:,}, not {value}.")

@@ -1,0 +1,47 @@
+"""The one set of decoding options that `evaluate`, `caption`, `export` and the Python API take."""
+
+import dataclasses
+from typing import Annotated
+
+from tfrecords_tools.errors import require
+from vrcda_tf.config import check_range
+
+
+@dataclasses.dataclass(frozen=True)
+class Decoding:
+    beam_size: Annotated[int, "Beams an image. 1 is greedy decoding."] = 3
+    n_best: Annotated[int, "Captions to return for an image: the best beams, or as many samples."] = 1
+    length_penalty: Annotated[float, "Rank beams by log-probability / length ** this. Above 0 lengthens."] = 0.0
+    min_words: Annotated[int, "The fewest words in a caption."] = 1
+    max_words: Annotated[int | None, "The most words in a caption. By default, as many as in training."] = None
+    block_repeats: Annotated[bool, "Never write a word twice in a row."] = False
+    block_trigrams: Annotated[bool, "Never write the same three words in a row twice."] = False
+    block_bad_endings: Annotated[bool, 'Never end after a word such as "with" or "a".'] = False
+    groups: Annotated[int, "Split the beams into this many groups, for diverse beam search."] = 1
+    diversity: Annotated[float, "What a group pays for a word that an earlier group took at that step."] = 0.5
+    sample: Annotated[bool, "Sample, in place of beam search. The next three settings turn it on too."] = False
+    temperature: Annotated[float, "Sample from probabilities raised to 1 / this."] = 1.0
+    top_k: Annotated[int, "Sample from this many of the likeliest words. 0 means all."] = 0
+    top_p: Annotated[float, "Sample from the likeliest words that hold this much probability."] = 1.0
+    seed: Annotated[int, "Seed for sampling. The same seed and photo give the same captions."] = 0
+    mu: Annotated[float | None, "Weight of the context pass. By default, as in training."] = None
+    prefix: Annotated[str, "Words that every caption starts with."] = ""
+
+    def __post_init__(self) -> None:
+        check_range(self, "beam_size n_best groups", 1, 1024)
+        check_range(self, "min_words", 0, 256)
+        check_range(self, "max_words", 1, 256)
+        check_range(self, "length_penalty", -3, 3)
+        check_range(self, "diversity mu", 0, 1000)
+        check_range(self, "top_k seed", 0)
+        check_range(self, "temperature", 0.001, 100)
+        check_range(self, "top_p", 0.001, 1)
+        if self.samples:
+            require(self.groups == 1, "--groups is for beam search, and cannot be used with sampling.")
+        else:
+            require(self.n_best <= self.beam_size, f"--n_best={self.n_best} needs a --beam_size as large.")
+            require(self.beam_size % self.groups == 0, "--beam_size must be a multiple of --groups.")
+
+    @property
+    def samples(self) -> bool:
+        return self.sample or (self.temperature, self.top_k, self.top_p) != (1, 0, 1)

@@ -1,0 +1,41 @@
+"""Additive attention, over regions or over the words of a draft."""
+
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from vrcda_tf.layers.linear import Linear
+
+NEVER = -1e9  # A score whose share of a softmax is exactly 0.
+
+
+class Items(NamedTuple):
+    """What is attended to. An image's S captions share it."""
+
+    values: tf.Tensor  # [B, R, D]
+    keys: tf.Tensor  # [B, R, D]
+    mask: tf.Tensor  # [B, R]
+
+
+@keras.saving.register_keras_serializable("vrcda")
+class AdditiveAttention(keras.layers.Layer):
+    """u_i = wᵀ tanh(W_m m_i + W_q q);   α = softmax(u);   Σ α_i m_i        (1, 4)"""
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.key = Linear(width, dtype=self.dtype_policy)
+        self.query = Linear(width, use_bias=False, dtype=self.dtype_policy)
+        self.energy = self.add_weight((width, 1), "glorot_uniform", name="energy")
+
+    def prepare(self, values: tf.Tensor, mask: tf.Tensor) -> Items:
+        """Projects the keys, once for all steps."""
+        return Items(values, self.key(values), mask)
+
+    def call(self, items: Items, query: Any) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """For a query [B, S, ·]: the attended value [B, S, D], and α and u in float32 [B, S, R]."""
+        hidden = tf.tanh(items.keys[:, None] + self.query(query)[:, :, None])  # [B, S, R, D]
+        scores = tf.cast(tf.tensordot(hidden, tf.convert_to_tensor(self.energy), 1)[..., 0], tf.float32)
+        scores = tf.where(items.mask[:, None], scores, NEVER)
+        weights = tf.nn.softmax(scores)
+        return tf.matmul(tf.cast(weights, items.values.dtype), items.values), weights, scores
