@@ -2,13 +2,26 @@
 
 from typing import Any
 
-from tfrecords_tools.annotations.listing import CaptionedImage, Listing
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
+from tfrecords_tools.errors import UserError, require
 
 
-def read(document: dict[str, Any]) -> Listing:
-    names = {image["id"]: image.get("file_name") for image in document.get("images", ())}
+def read(path: str, document: dict[str, Any]) -> Listing:
+    names: dict[int | str, str | None] = {}
+    for number, image in enumerate(document.get("images") or (), start=1):
+        if not isinstance(image, dict) or "id" not in image:
+            raise UserError(f"{path}: image {number} has no id. Add it, or remove the entry.")
+        name, image_id = image.get("file_name") or image.get("filename"), identifier(image["id"])
+        if names.setdefault(image_id, name) != name:
+            raise UserError(f"{path} gives id {image_id} to {names[image_id]} and to {name}. Change one.")
     captions: dict[int | str, list[str]] = {image_id: [] for image_id in names}
-    for annotation in document["annotations"]:
-        captions.setdefault(annotation["image_id"], []).append(annotation["caption"])
-    images = [CaptionedImage(names.get(i) or str(i), i, None, tuple(texts)) for i, texts in captions.items()]
+    for number, annotation in enumerate(document["annotations"], start=1):
+        if not isinstance(annotation, dict) or "image_id" not in annotation:
+            raise UserError(f"{path}: annotation {number} has no image_id. Add it, or remove the entry.")
+        captions.setdefault(identifier(annotation["image_id"]), []).extend(texts(annotation.get("caption")))
+    require(
+        any(captions.values()),
+        f"{path} is a COCO file with no captions. Use one such as captions_train2017.json.",
+    )
+    images = [CaptionedImage(str(names.get(i) or i), i, None, tuple(held)) for i, held in captions.items()]
     return Listing("COCO captions JSON", images)

@@ -10,6 +10,8 @@ import charset_normalizer
 from tfrecords_tools.errors import UserError, require
 
 MAX_BYTES = 2**30  # Seven times Karpathy's COCO file.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"]
+_NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"%PDF")
 
 
 def _gfile() -> Any:
@@ -22,8 +24,16 @@ def is_folder(path: str) -> bool:
     return _gfile().isdir(path) if "://" in path else os.path.isdir(path)
 
 
+def exists(path: str) -> bool:
+    return _gfile().exists(path) if "://" in path else os.path.exists(path)
+
+
 def is_file(path: str) -> bool:
-    return (_gfile().exists(path) if "://" in path else os.path.exists(path)) and not is_folder(path)
+    return exists(path) and not is_folder(path)
+
+
+def size(path: str) -> int:
+    return _gfile().stat(path).length if "://" in path else os.path.getsize(path)
 
 
 def children(folder: str) -> list[str]:
@@ -75,13 +85,27 @@ def open_bytes(path: str) -> IO[bytes]:
 
 def read_bytes(path: str) -> bytes:
     with open_bytes(path) as file:
-        size = _gfile().stat(path).length if "://" in path else os.path.getsize(path)
-        require(size <= MAX_BYTES, f"{path} is larger than the limit of 1 GiB. Split it into several files.")
+        require(size(path) <= MAX_BYTES, f"{path} is larger than the limit of 1 GiB. Split it up.")
         return file.read()
 
 
-def read_text(path: str) -> str:
-    text = charset_normalizer.from_bytes(read_bytes(path)).best()
+def read_text(path: str, encoding: str | None = None, notes: list[str] | None = None) -> str:
+    """A file's text. If its encoding had to be guessed, `notes` is told."""
+    content = read_bytes(path)
+    require(
+        not content.startswith(_NOT_TEXT),
+        f"{path} is a workbook, an archive or a picture, not text. Save the captions as CSV or JSON.",
+    )
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=99
+    )
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)  # Else the likeliest.
     if text is None:
-        raise UserError(f"{path} is not a text file. Save the captions as CSV or JSON.")
+        raise UserError(
+            f"{path} is not {encoding or 'readable'} text. Save it as UTF-8, or give its --encoding."
+        )
+    if notes is not None and not encoding and not text.encoding.startswith("utf"):
+        notes.append(
+            f"{path} is read as {text.encoding}. If its letters come out wrong, give its --encoding."
+        )
     return str(text)

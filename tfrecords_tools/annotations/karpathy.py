@@ -3,14 +3,23 @@
 import posixpath
 from typing import Any
 
-from tfrecords_tools.annotations.listing import CaptionedImage, Listing
+from tfrecords_tools.annotations import splits
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
+from tfrecords_tools.errors import UserError
 
 
-def read(document: dict[str, Any]) -> Listing:
-    return Listing("Karpathy JSON", [_image(entry) for entry in document["images"]])
+def read(path: str, document: dict[str, Any]) -> Listing:
+    entries = enumerate(document["images"], start=1)
+    return Listing("Karpathy JSON", [_image(entry, f"{path}, image {number}") for number, entry in entries])
 
 
-def _image(entry: dict[str, Any]) -> CaptionedImage:
-    name = posixpath.join(entry.get("filepath", ""), entry["filename"])
-    captions = tuple(s["raw"] if "raw" in s else " ".join(s["tokens"]) for s in entry["sentences"])
-    return CaptionedImage(name, entry.get("cocoid", entry.get("imgid", name)), entry.get("split"), captions)
+def _image(entry: Any, place: str) -> CaptionedImage:
+    if not isinstance(entry, dict) or not entry.get("filename"):
+        raise UserError(f"{place} has no filename. Add it, or remove the entry.")
+    name = posixpath.join(str(entry.get("filepath") or ""), str(entry["filename"]))
+    image_id = next(
+        (identifier(entry[key]) for key in ("cocoid", "imgid") if entry.get(key) is not None), name
+    )
+    return CaptionedImage(
+        name, image_id, splits.parse(entry.get("split"), place), texts(entry.get("sentences"))
+    )

@@ -1,6 +1,7 @@
 """What every reader returns."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 
 
@@ -20,6 +21,27 @@ class Listing:
     images: list[CaptionedImage]
     notes: Sequence[str] = ()
     embedded: Callable[[str], bytes] | None = None  # From a name to its photo, if the data holds the photos.
+
+
+def identifier(value: object) -> int | str:
+    """An id that is the same whether it was saved as 12, 12.0 or "12". One such as "007" stays text."""
+    text = str(value).strip()
+    whole = re.fullmatch(r"(0|[1-9][0-9]{0,17})(?:\.0)?", text)
+    return int(whole[1]) if whole else text
+
+
+def texts(value: object) -> tuple[str, ...]:
+    """The captions in a JSON value: text, a number, an object that holds the text, or a list of these."""
+    if isinstance(value, str):  # A caption that was cut to length may end in half an emoji.
+        return (
+            value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"),
+        )
+    if isinstance(value, list):
+        return tuple(text for item in value for text in texts(item))
+    if isinstance(value, dict):
+        held = next((value[key] for key in ("raw", "caption", "text") if key in value), None)
+        return texts(" ".join(texts(value.get("tokens"))) if held is None else held)
+    return () if value is None else (str(value),)
 
 
 def some(names: Sequence[str]) -> str:

@@ -1,17 +1,21 @@
 """The settings that say where captions are and how to read them."""
 
+import codecs
 import dataclasses
 from typing import Annotated
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.errors import UserError, require
 
 
 @dataclasses.dataclass(frozen=True)
 class Source:
     annotations: Annotated[
         tuple[str, ...],
-        "Caption files or folders, separated by commas, or tfds:NAME. Write SPLIT=FILE to fix a file's split.",
+        "Caption files or folders, separated by commas, or tfds:NAME. SPLIT=FILE fixes a file's split.",
     ]
+    image_column: Annotated[str | None, "The column or key that names the images, by name or number."] = None
+    caption_columns: Annotated[tuple[str, ...], "The columns or keys of captions, by name or number."] = ()
+    encoding: Annotated[str | None, "The caption files' text encoding, such as gbk or cp1250."] = None
     restval: Annotated[bool, "Train on Karpathy's restval images too."] = True
     val_fraction: Annotated[float, "Share of the images held out for validation, if the data has none."] = 0.1
     test_fraction: Annotated[
@@ -25,3 +29,7 @@ class Source:
             min(self.val_fraction, self.test_fraction) >= 0 and self.val_fraction + self.test_fraction <= 1,
             "--val_fraction and --test_fraction must be 0 or more, and add up to 1 at most.",
         )
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise UserError(f"--encoding={self.encoding} is unknown. Try utf-8, gbk or cp1252.") from None

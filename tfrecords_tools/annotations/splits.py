@@ -4,17 +4,20 @@ import collections
 import dataclasses
 import hashlib
 import os
+import posixpath
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 
 from tfrecords_tools.annotations import files
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing, some
 from tfrecords_tools.annotations.source import Source
+from tfrecords_tools.errors import require
 
 SPELLINGS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "eval"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
+    **dict.fromkeys(["train", "training", "训练", "训练集"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "validate", "dev", "eval", "验证", "验证集"], "val"),
+    **dict.fromkeys(["test", "testing", "测试", "测试集"], "test"),
     "restval": "restval",
 }
 UNLISTED = "unlisted"
@@ -22,9 +25,27 @@ _PRECEDENCE = ["test", "val", "restval", "train", UNLISTED, None]  # So a held-o
 _LIST = re.compile(r"(?:.*\.)?(train|dev|val|test)(?:Images)?\.txt", re.IGNORECASE)
 
 
-def named_in(path: str) -> str | None:
-    """The split that a name such as `captions_val2017.json` or `test/metadata.csv` speaks of."""
-    for part in reversed(path.split("/")[-2:]):
+def spelled(word: str) -> str | None:
+    """The split that a word such as `Validation` means."""
+    return SPELLINGS.get(unicodedata.normalize("NFKC", word).strip().rstrip(".").lower())
+
+
+def parse(value: object, place: str) -> str | None:
+    """The split in a file's field, which may be empty."""
+    word = "" if value is None else str(value).strip()
+    split = spelled(word)
+    require(split or not word, f"{place}: {word[:40]!r} is not a split. Write train, val or test.")
+    return split
+
+
+def of_paths(paths: Sequence[str]) -> list[str | None]:
+    """The splits that names such as `captions_val2017.json` speak of, provided that they differ."""
+    named = [_named_in(path) for path in paths]
+    return named if len(set(named)) > 1 else [None] * len(paths)
+
+
+def _named_in(path: str) -> str | None:
+    for part in reversed(path.split("/")):
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", part)
         if found := {SPELLINGS[word.lower()] for word in words if word.lower() in SPELLINGS}:
             return found.pop() if len(found) == 1 else None
@@ -33,9 +54,9 @@ def named_in(path: str) -> str | None:
 
 def from_lists(listing: Listing, folder: str) -> Listing:
     """Gives images the splits of lists such as `Flickr_8k.devImages.txt`, if the folder has any."""
-    known = {
-        key: image.name for image in listing.images for key in (image.name, os.path.splitext(image.name)[0])
-    }
+    known = {}
+    for image in listing.images:
+        known[image.name] = known[os.path.splitext(image.name)[0]] = image.name
     listed, used = collections.defaultdict(list), []
     for file in files.children(folder):
         if match := _LIST.fullmatch(file):
@@ -57,15 +78,21 @@ def merge(entries: Iterable[CaptionedImage], notes: list[str]) -> list[Captioned
     """One entry for each image, in one split."""
     groups = collections.defaultdict(list)
     for entry in entries:
-        groups[entry.name].append(entry)
+        groups[posixpath.normpath(unicodedata.normalize("NFC", entry.name).replace("\\", "/"))].append(entry)
     images, doubled = [], []
-    for name, group in groups.items():
-        found = {entry.split for entry in group}
+    for group in groups.values():
+        name, found = group[0].name, {entry.split for entry in group}
         split = min(found, key=_PRECEDENCE.index)
         if len(found - {None, UNLISTED}) > 1:
             doubled.append(name)
-        captions = tuple(c for entry in group if entry.split == split for c in entry.captions if c.strip())
-        images.append(CaptionedImage(name, group[0].id, split, captions))
+        own = [c for entry in group if entry.split in (split, None) for c in entry.captions]
+        others = [
+            c for entry in group if entry.split not in (split, None) for c in entry.captions if c not in own
+        ]
+        images.append(CaptionedImage(name, group[0].id, split, tuple(c for c in own + others if c.strip())))
+    if len({str(image.id) for image in images}) < len(images):
+        notes.append("Some images share an id, so names stand for ids in results and features.")
+        images = [dataclasses.replace(image, id=image.name) for image in images]
     if doubled:
         notes.append(f"Images in two splits, kept in the held-out one only: {some(doubled)}.")
     return images

@@ -2,16 +2,14 @@
 
 import collections
 import posixpath
-import re
-import unicodedata
 from collections.abc import Callable, Iterable
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.annotations.photo_folder import is_photo
+from tfrecords_tools.annotations.photo_folder import bare, folded, is_photo
 
 
 class Matcher:
-    """Finds an image by its id, or else by the end of its name. Zeros in front and COCO's prefix do not count."""
+    """Finds an image by its id, or else by the end of its name."""
 
     def __init__(self, images: Iterable[CaptionedImage], report: Callable[[str], None]) -> None:
         self._report = report
@@ -44,8 +42,5 @@ class Matcher:
 
 
 def _parts(name: str) -> list[str]:
-    *folders, last = posixpath.normpath(
-        unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
-    ).split("/")
-    stem = posixpath.splitext(last)[0] if is_photo(last) else last
-    return [*folders, re.sub(r"^(?:coco_[a-z]+\d{4}_)?0*(?=\d+$)", "", stem)]
+    *folders, last = posixpath.normpath(folded(name)).split("/")
+    return [*folders, bare(last)]

@@ -63,8 +63,8 @@ def stream(
 
 
 def _entries(path: str) -> Iterator[Entry]:
-    parts = [path] if files.is_file(path) or files.is_folder(path) else path.split(",")
-    paths = [file for part in parts for file in _files(part.strip())]
+    parts = [path] if files.exists(path) else path.split(",")
+    paths = [file for part in parts for file in _files(os.path.expanduser(part.strip()))]
     for reader, group in itertools.groupby(paths, lambda file: _by_name(file) or _by_content(file)):
         yield from reader.entries(list(group))
 

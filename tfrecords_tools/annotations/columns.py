@@ -1,0 +1,200 @@
+"""Finds the image, caption and split columns of a table, by their names or else by what they hold."""
+
+import dataclasses
+import re
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from tfrecords_tools.annotations import splits
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
+from tfrecords_tools.annotations.photo_folder import is_photo
+from tfrecords_tools.annotations.source import Source
+from tfrecords_tools.errors import UserError, require
+
+# Patterns for a column's name, in lower case and without punctuation. The earlier ones win.
+_PHOTO = "(image|img|photo|picture|pic)"
+IMAGE_NAMES = [f"{_PHOTO}?file(name|path)?", f"{_PHOTO}(s|name|path)?|图片|文件名", "path"]
+ID_NAMES = ["cocoid", f"{_PHOTO}id"]
+_LAST_RESORTS = ["id|key", "name", f"{_PHOTO}?url"]
+_CAPTION_NAMES = [
+    rf"{_PHOTO}?captions?(text|raw)?\d*",
+    r"(cap|text|sentences?|descriptions?|raw|references?|prompt|alt(text)?|描述)\d*",
+    r"comments?\d*",
+]
+_NUMBERING = re.compile(r"(#[a-z]+)?#\d+$")  # As in Flickr's `name.jpg#0`.
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    format: str
+    path: str
+    header: list[str]  # "" where a column has no name.
+    rows: list[tuple[str, list[Any]]]  # A place such as "line 3", and a value for each column.
+
+    @classmethod
+    def of(cls, format: str, path: str, records: Sequence[tuple[str, Any]]) -> "Table":
+        """The table of dictionaries, each given with its place."""
+        for place, record in records:
+            if not isinstance(record, dict):
+                raise UserError(f'{path}, {place} is not like {{"image": "a.jpg", "caption": "A dog."}}.')
+        header = list(dict.fromkeys(key for _, record in records for key in record))
+        require(
+            len(header) <= 1000, f"{path} has more keys than the limit of 1,000. Write a record an image."
+        )
+        rows = [(place, [record.get(key) for key in header]) for place, record in records]
+        return cls(format, path, header, rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Column:
+    index: int
+    name: str
+    sample: list[str]  # The first values that are not empty.
+
+    def __str__(self) -> str:
+        return self.name or f"column {self.index + 1}"
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        return 2 * sum(bool(test(value)) for value in self.sample) > len(self.sample)
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The index of the column in each role."""
+
+    image: int
+    captions: list[int]
+    id: int | None
+    split: int | None
+    description: str
+    unused: list[str]  # Columns of sentences that are not read.
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_named(
+    name: str, patterns: Sequence[str] = (*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS, *_CAPTION_NAMES)
+) -> bool:
+    return any(re.fullmatch(pattern, plain(name)) for pattern in patterns)
+
+
+def names_columns(names: Sequence[str]) -> bool:
+    """Whether these names include one for the image and one for captions."""
+    kinds = (_CAPTION_NAMES, [*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS])
+    return all(any(is_named(name, patterns) for name in names[:1000]) for patterns in kinds)
+
+
+def names_photo(value: str) -> bool:
+    return is_photo(_NUMBERING.sub("", value.strip()))
+
+
+def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
+    if not table.rows:
+        return Listing(table.format, [])
+    layout = layout or find(table, source)
+    images = []
+    for place, row in table.rows:
+        captions = tuple(text for index in layout.captions for text in texts(row[index]))
+        if not (name := _NUMBERING.sub("", "".join(texts(row[layout.image])[:1]).strip())):
+            require(
+                not any(map(str.strip, captions)),
+                f"{table.path}, {place} has a caption but no image. Name the image on every row, "
+                "or pick another column with --image_column.",
+            )
+            continue
+        given = None if layout.id is None else row[layout.id]
+        image_id = identifier(name if given in (None, "") else given)
+        split = None if layout.split is None else splits.parse(row[layout.split], f"{table.path}, {place}")
+        images.append(CaptionedImage(str(identifier(name)), image_id, split, captions))
+    notes = [f"Text that is not read, unless --caption_columns names it: {', '.join(layout.unused)}."]
+    return Listing(f"{table.format} ({layout.description})", images, notes if layout.unused else [])
+
+
+def find(table: Table, source: Source) -> Layout:
+    """The columns' roles. Where two readings are likely, it asks for a flag."""
+
+    def ask(problem: str, flag: str, among: Sequence[_Column]) -> NoReturn:
+        shown = "; ".join(
+            f"{c.index + 1}. {c.name or '(no name)'} {''.join(c.sample[:1])[:40]!r}" for c in among[:12]
+        )
+        raise UserError(
+            f"{table.path}, {table.rows[0][0]}: {problem}. Give --{flag} a name or number: {shown}."
+        )
+
+    def flagged(name: str, flag: str) -> list[_Column]:
+        found = [c for c in columns if c.name.casefold() == name.strip().casefold()]
+        found = found or [c for c in columns if str(c.index + 1) == name.strip()]
+        return found or ask(f"there is no column {name!r}", flag, columns)
+
+    columns = [_Column(index, name.strip(), _sample(table, index)) for index, name in enumerate(table.header)]
+    captions = [column for name in source.caption_columns for column in flagged(name, "caption_columns")]
+    free = [column for column in columns if column not in captions]
+    images = flagged(source.image_column, "image_column")[:1] if source.image_column else _images(free)
+    if len(images) != 1:
+        ask("it is not clear which column names the images", "image_column", images or columns)
+    free = [column for column in free if column not in images]
+    ids, split = _named(free, ID_NAMES), _splits(free)
+    free = [column for column in free if column not in ids + split]
+    if not captions:
+        captions = _captions(free)
+        if not captions or not _alike(captions):
+            ask("it is not clear which columns hold captions", "caption_columns", captions or columns)
+    unused = [c for c in free if c not in captions and c.mostly(_is_prose) and not source.caption_columns]
+    roles = {"images": images, "captions": captions, "ids": ids[:1], "splits": split[:1]}
+    return Layout(
+        image=images[0].index,
+        captions=list(dict.fromkeys(column.index for column in captions)),
+        id=ids[0].index if ids else None,
+        split=split[0].index if split else None,
+        description="; ".join(f"{role}: {', '.join(map(str, held))}" for role, held in roles.items() if held),
+        unused=[str(column) for column in unused],
+    )
+
+
+def _sample(table: Table, index: int) -> list[str]:
+    return [text.strip() for _, row in table.rows[:1000] for text in texts(row[index]) if text.strip()]
+
+
+def _named(columns: Sequence[_Column], patterns: Sequence[str]) -> list[_Column]:
+    """The columns that fit the first pattern that any fits."""
+    fits = ([column for column in columns if is_named(column.name, [pattern])] for pattern in patterns)
+    return next(filter(None, fits), [])
+
+
+def _images(columns: list[_Column]) -> list[_Column]:
+    photos = [column for column in columns if column.mostly(names_photo)]
+    photos = [column for column in photos if not column.mostly(lambda value: "://" in value)] or photos
+    if named := _named(photos or columns, IMAGE_NAMES + ID_NAMES + _LAST_RESORTS):
+        return named
+    filled = [column for column in columns if column.sample]
+    rest = [column for column in filled if not column.mostly(_is_prose) and column not in _splits(filled)]
+    return photos or [column for column in rest if column not in _named(rest, _CAPTION_NAMES)]
+
+
+def _splits(columns: list[_Column]) -> list[_Column]:
+    spelled = [c for c in columns if c.mostly(splits.spelled) and not is_named(c.name, _CAPTION_NAMES)]
+    return _named(columns, ["split"]) or spelled
+
+
+def _captions(columns: list[_Column]) -> list[_Column]:
+    filled = [column for column in columns if column.sample]
+    worded = [column for column in filled if column.mostly(lambda value: re.search(r"[^\W\d_]", value))]
+    worded = [column for column in worded if not column.mostly(names_photo)]
+    return _named(columns, _CAPTION_NAMES) or [c for c in worded if c.mostly(_is_prose)] or worded
+
+
+def _alike(columns: list[_Column]) -> bool:
+    """Whether columns are one series: named the same but for a number, or unnamed and of like length."""
+    if any(column.name for column in columns):
+        return len({re.sub(r"\d+", "", plain(column.name)) for column in columns}) == 1
+    lengths = [statistics.mean(map(len, column.sample)) for column in columns]
+    return 2 * min(lengths) >= max(lengths)
+
+
+def _is_prose(value: str) -> bool:
+    """Whether a value has several words, or is in an unspaced script."""
+    several = " " in value and len(re.findall(r"[^\W\d_]+", value)) > 1
+    return several or bool(re.search(r"[\u0e00-\u0eff\u3040-\u9fff]{3}", value))

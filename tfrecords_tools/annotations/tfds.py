@@ -1,0 +1,100 @@
+"""A data set that tensorflow-datasets has built. Its photos stay in its records until they are asked for."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+import tensorflow_datasets as tfds
+
+from tfrecords_tools.annotations import columns, files, splits
+from tfrecords_tools.annotations.listing import Listing, identifier
+from tfrecords_tools.annotations.source import Source
+from tfrecords_tools.errors import UserError, require
+
+_BEFORE, _AFTER = 12, 4  # The bytes that frame each record of a TFRecord file.
+
+
+def read(name: str, source: Source) -> Listing:
+    """Takes a name such as `coco_captions` or `my_set/config:1.0.0`, or a built folder. Downloads nothing."""
+    info = _builder(name).info
+    require(
+        info.file_format in (None, tfds.core.FileFormat.TFRECORD),
+        f"{name} is not stored as TFRecords. Build it again with --file_format=tfrecord.",
+    )
+    leaves = dict(_leaves(info.features))
+    photo_key = next((key for key, leaf in leaves.items() if isinstance(leaf, tfds.features.Image)), None)
+    photo_key = "image" if isinstance(leaves.get("image"), tfds.features.Image) else photo_key
+    text_keys = [key for key, leaf in leaves.items() if leaf.tf_dtype == tf.string]
+    id_keys = [key for key in leaves if key not in text_keys and columns.is_named(key, columns.ID_NAMES)]
+    name_key = source.image_column or next(
+        (key for key in text_keys if columns.is_named(key, columns.IMAGE_NAMES + columns.ID_NAMES)), None
+    )
+
+    known = [split for split in info.splits if splits.spelled(split)]
+    records, places = [], {}
+    for split in known or info.splits:
+        for number, (place, fields) in enumerate(_examples(info.splits[split].filepaths)):
+            record: dict[str, Any] = {
+                key: [text.decode(errors="replace") for text in fields[key].bytes_list.value]
+                for key in text_keys
+            }
+            record |= {key: next(iter(fields[key].int64_list.value), None) for key in id_keys}
+            given = record.pop(name_key or "", None)
+            photo = str(
+                identifier(given[0] if isinstance(given, list) else given) if given else f"{split}/{number}"
+            )
+            record |= {source.image_column or "file_name": photo, "split": split if len(known) > 1 else None}
+            records.append((f"{split} example {number}", record))
+            places[photo] = place
+    listing = columns.read(columns.Table.of("tensorflow-datasets", name, records), source)
+
+    def embedded(photo: str) -> bytes:
+        path, offset, length = places[photo]
+        with files.open_bytes(path) as file:
+            file.seek(offset)
+            return b"".join(_fields(file.read(length))[photo_key].bytes_list.value[:1])
+
+    others = sorted(set(info.splits) - set(known)) if known else []
+    notes = [f"Splits of {name} that are not read: {', '.join(others)}."] if others else []
+    return Listing(listing.format, listing.images, [*listing.notes, *notes], embedded if photo_key else None)
+
+
+def _builder(name: str) -> Any:
+    try:
+        if files.is_file(os.path.join(name, "dataset_info.json")):
+            return tfds.builder_from_directory(name)
+        return tfds.core.read_only_builder.builder_from_files(name)
+    except tfds.core.DatasetNotFoundError:
+        raise UserError(
+            f"tensorflow-datasets has not built {name} here. Run `tfds build {name}`, which may download "
+            "it, or set TFDS_DATA_DIR to the folder that holds it."
+        ) from None
+    except ValueError as error:
+        raise UserError(
+            f"tensorflow-datasets cannot open {name}: {str(error).strip().splitlines()[0]}"
+        ) from None
+
+
+def _leaves(feature: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """The features under their keys in a record, such as `captions/text`."""
+    if isinstance(feature, tfds.features.Sequence):
+        yield from _leaves(feature.feature, key)
+    elif isinstance(feature, tfds.features.FeaturesDict):
+        for name, below in feature.items():
+            yield from _leaves(below, f"{key}/{name}" if key else name)
+    elif isinstance(feature, tfds.features.Image | tfds.features.Tensor):
+        yield key, feature
+
+
+def _examples(paths: list[Any]) -> Iterator[tuple[tuple[str, int, int], Any]]:
+    """Each example's file, offset and length, and its fields."""
+    for path in map(os.fspath, paths):
+        offset = _BEFORE
+        for record in tf.data.TFRecordDataset(path).as_numpy_iterator():
+            yield (path, offset, len(record)), _fields(record)
+            offset += _BEFORE + len(record) + _AFTER
+
+
+def _fields(record: bytes) -> Any:
+    return tf.train.Example.FromString(record).features.feature
