@@ -14,7 +14,7 @@ TOKENIZERS = st.sampled_from(["ptb", "plain", "characters"])
 PTB = {
     "A man's dog isn't here, it's \"gone\".": "a man 's dog is n't here it 's gone",
     "The girls' toys; the dog’s bowl — and a “sign” …": "the girls toys the dog 's bowl and a sign",
-    "A black-and-white cat (small) on a t.v. stand.": "a black-and-white cat -lrb- small -rrb- on a t.v. stand",
+    "A black-and-white cat (small) on a t.v.": "a black-and-white cat -lrb- small -rrb- on a t.v.",
     "It costs $5.99, or 50% off!": "it costs $ 5.99 or 50 % off",
     "Wow!!! A dog...running,jumping": "wow !!! a dog running jumping",
     "A 3-year-old at 5:30 p.m. on Main St.": "a 3-year-old at 5:30 p.m. on main st.",

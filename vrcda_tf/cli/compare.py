@@ -13,16 +13,15 @@ from typing import Annotated, Literal
 
 from absl import flags as absl_flags
 
+from tfrecords_tools import text
 from tfrecords_tools.annotations import files
 from tfrecords_tools.dataset import DataFolder
 from tfrecords_tools.errors import require
 from vrcda_tf.cli import options
 from vrcda_tf.evaluation import bootstrap, comparison, results
-from vrcda_tf.evaluation.evaluate import evaluate
-from vrcda_tf.evaluation.references import References
+from vrcda_tf.evaluation.references import Reading, References
 from vrcda_tf.evaluation.results import Id
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.run import Run
 
 TAKES_ARGUMENTS = True
 
@@ -43,7 +42,7 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Request, Scoring)
+    options.define(flags, Request, Scoring, Reading)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
@@ -54,29 +53,41 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     require(len(set(names)) == len(names), "Two systems have the same name. Tell them apart with --names.")
     bootstrap.check(request.resamples, request.seed)
 
-    runs = {path: Run.open(path) for path in arguments if files.is_folder(path)}
-    captions = {path: results.read(path) for path in arguments if path not in runs}
-    require(runs or request.references, "Results files hold no references. Give them with --references.")
-    references = References.read(request.references or [next(iter(runs.values())).data_dir])
-    captions |= {path: _captions(path, run, request.split) for path, run in runs.items()}
-    tokenizers = {run.vocabulary.tokenizer for run in runs.values()}
+    systems = [
+        _run(path, request.split) if files.is_folder(path) else _System(results.read(path))
+        for path in arguments
+    ]
+    paths = request.references or [system.data_dir for system in systems if system.data_dir][:1]
+    require(paths, "Results files hold no references. Give them with --references.")
+    references = References.read(paths, **options.given(flags, Reading))
+    sys.stderr.writelines(f"{note}\n" for note in references.notes)
+    tokenizers = {system.tokenizer for system in systems if system.tokenizer}
     if scoring.tokenizer is None and len(tokenizers) == 1:
         scoring = dataclasses.replace(scoring, tokenizer=tokenizers.pop())
 
-    systems = {name: captions[path] for name, path in zip(names, arguments, strict=True)}
-    compared = comparison.compare(
-        scoring.score(systems, references), resamples=request.resamples, seed=request.seed
-    )
+    scores = scoring.score({name: s.captions for name, s in zip(names, systems, strict=True)}, references)
+    compared = comparison.compare(scores, resamples=request.resamples, seed=request.seed)
     print(json.dumps(compared.as_dict()) if request.json else compared.table(request.format))
 
 
-def _captions(path: str, run: Run, split: str) -> dict[Id, str]:
+@dataclasses.dataclass(frozen=True)
+class _System:
+    captions: dict[Id, str]
+    data_dir: str | None = None
+    tokenizer: text.Tokenizer | None = None
+
+
+def _run(path: str, split: str) -> _System:
     """A run's captions, by file name if its data is at hand: data folders may number photos differently."""
+    from vrcda_tf.evaluation.evaluate import evaluate  # Here, since results files need no model.
+    from vrcda_tf.run import Run
+
+    run = Run.open(path)
     if not files.is_file(run.results_path(split)):
         print(f"Evaluating {path} on the {split} split.", file=sys.stderr)
         evaluate(path, split=split)
     captions = results.read(run.results_path(split))
-    if not files.is_folder(run.data_dir):
-        return captions
-    names = {image.id: image.name for image in DataFolder.open(run.data_dir).images(split)}
-    return {names.get(image, image): caption for image, caption in captions.items()}
+    if files.is_folder(run.data_dir):
+        names = {image.id: image.name for image in DataFolder.open(run.data_dir).images(split)}
+        captions = {names.get(image, image): caption for image, caption in captions.items()}
+    return _System(captions, run.data_dir, run.vocabulary.tokenizer)

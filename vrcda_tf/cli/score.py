@@ -7,6 +7,7 @@ Results name their images by id or by file name. docs/scores.md has the details.
 
 import dataclasses
 import json
+import sys
 from typing import Annotated
 
 from absl import flags as absl_flags
@@ -14,7 +15,7 @@ from absl import flags as absl_flags
 from tfrecords_tools.errors import require
 from vrcda_tf.cli import options
 from vrcda_tf.evaluation import results
-from vrcda_tf.evaluation.references import References
+from vrcda_tf.evaluation.references import Reading, References
 from vrcda_tf.evaluation.scoring import Scoring
 
 
@@ -28,12 +29,14 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Request, Scoring)
+    options.define(flags, Request, Scoring, Reading)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request = options.read(flags, Request)
     require(request.results, "Give --results a results file.")
     systems = {request.results: results.read(request.results)}
-    [scores] = options.read(flags, Scoring).score(systems, References.read(request.references)).values()
+    references = References.read(request.references, **options.given(flags, Reading))
+    sys.stderr.writelines(f"{note}\n" for note in references.notes)
+    [scores] = options.read(flags, Scoring).score(systems, references).values()
     print(json.dumps(scores.as_dict()) if request.json else scores.table())

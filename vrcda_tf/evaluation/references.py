@@ -6,6 +6,7 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from tfrecords_tools import annotations, dataset
 from tfrecords_tools.annotations import CaptionedImage, files
@@ -15,20 +16,33 @@ from vrcda_tf.evaluation.results import Id
 
 _EXTENSION = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)$", re.IGNORECASE)
 _NUMBERED = re.compile(r"(?:COCO_[a-z]+\d+_)?0*(\d+)")
+_NOT_READING = ("annotations", "restval", "val_fraction", "test_fraction", "split_seed")
+
+# The settings of a `Source` that say how its files are read, such as their encoding and columns.
+Reading = dataclasses.make_dataclass(
+    "Reading",
+    [
+        (f.name, f.type, f.default)
+        for f in dataclasses.fields(annotations.Source)
+        if f.name not in _NOT_READING
+    ],
+    frozen=True,
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class References:
     images: Sequence[CaptionedImage]
+    notes: Sequence[str] = ()  # What was noticed in reading them.
 
     @classmethod
-    def read(cls, paths: Sequence[str]) -> "References":
-        """From caption files in any format, or from one prepared data folder."""
+    def read(cls, paths: Sequence[str], **reading: Any) -> "References":
+        """From caption files in any format, with the settings of `Reading`, or from one data folder."""
         require(paths and all(paths), "Give --references a caption file or a data folder.")
         if len(paths) == 1 and files.is_file(os.path.join(paths[0], dataset.PLAN)):
             return cls.of(dataset.DataFolder.open(paths[0]))
-        found = annotations.read(annotations.Source(tuple(paths), val_fraction=0, test_fraction=0))
-        return cls([image for image in (*found.images, *found.left_out) if image.captions])
+        found = annotations.read(annotations.Source(tuple(paths), val_fraction=0, test_fraction=0, **reading))
+        return cls([image for image in (*found.images, *found.left_out) if image.captions], found.notes)
 
     @classmethod
     def of(cls, data: dataset.DataFolder) -> "References":

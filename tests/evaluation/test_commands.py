@@ -1,0 +1,155 @@
+"""`vrcda score` and `vrcda compare`."""
+
+import csv
+import json
+import sys
+import types
+
+import pytest
+
+from tests.evaluation import scenes
+from tfrecords_tools import dataset, storage
+from vrcda_tf.evaluation import bootstrap, metrics, results
+
+REFERENCES = scenes.references(120)
+TEST = {i: REFERENCES[i] for i in range(100)}
+GOOD, POOR = scenes.captions(100, 0.1), scenes.captions(100, 0.7)
+
+
+def split_of(image):
+    return "test" if image in TEST else "train"
+
+
+def scored(captions, **options):
+    return metrics.score(captions, TEST, java=False, **options)
+
+
+def write_data_folder(path, first_id=0):
+    """A data folder's indexes, which are all that scoring reads."""
+    for split in ("train", "test"):
+        rows = [
+            {"name": f"p{i}.jpg", "id": first_id + i, "captions": texts}
+            for i, texts in REFERENCES.items()
+            if split_of(i) == split
+        ]
+        storage.write_json(f"{path}/{dataset.index_name(split)}", rows)
+    shape = {"regions": 1, "channels": 1, "views": 1, "shard_lengths": {"train": [20], "test": [100]}}
+    for name in (dataset.PLAN, dataset.MANIFEST):
+        storage.write_json(
+            f"{path}/{name}", {"format_version": 1, "fingerprint": "", "images_dir": None, **shape}
+        )
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    results.write("good.json", GOOD)
+    results.write("poor.json", {f"photos/p{i}.jpg": text for i, text in reversed(POOR.items())})
+    images = [
+        {"filename": f"p{i}.jpg", "imgid": i, "split": split_of(i), "sentences": [{"raw": t} for t in texts]}
+        for i, texts in REFERENCES.items()
+    ]
+    storage.write_json("karpathy.json", {"images": images})
+    with open("captions.csv", "w", newline="") as file:
+        csv.writer(file).writerows([("image", "caption"), *((f"p{i}.jpg", t) for i in TEST for t in TEST[i])])
+    write_data_folder("data")
+
+
+@pytest.mark.parametrize("references", ["karpathy.json", "captions.csv", "data"])
+def test_score_is_the_same_from_any_references(vrcda, references):
+    found = json.loads(
+        vrcda("score", "--results=poor.json", f"--references={references}", "--nojava", "--json").out
+    )
+    assert {name: found[name] for name in scored(POOR).metrics} == pytest.approx(scored(POOR).metrics)
+    assert (found["images"], found["missing"], found["notes"]) == (100, 0, [])
+    assert ("copied" in found) == (references != "captions.csv")
+
+
+def test_score_counts_what_is_missing_and_what_is_copied(vrcda):
+    results.write("some.json", {0: REFERENCES[110][0], 1: REFERENCES[1][0], "p999.jpg": "a dog"})
+    command = ["score", "--results=some.json", "--references=karpathy.json", "--nojava"]
+    shown = " ".join(vrcda(*command).out.split())
+    for part in ("is missing: 98 (2, 3, 4, ...)", "no reference: 1 (p999.jpg)", "Copied from training 50.0%"):
+        assert part in shown
+    results.write("some.json", {i: TEST[i][0] for i in range(4)})
+    assert json.loads(vrcda(*command, "--training_captions=captions.csv", "--json").out)["copied"] == 1
+
+
+def test_compare_gives_each_score_and_each_difference(vrcda):
+    arguments = [
+        "poor.json",
+        "good.json",
+        "good.json",
+        "--names=poor,good,same",
+        "--references=karpathy.json",
+    ]
+    found = json.loads(vrcda("compare", *arguments, "--nojava", "--json").out)
+    good, poor = scored(GOOD), scored(POOR)
+    for name, value in good.metrics.items():
+        interval = found["systems"]["good"]["intervals"][name]
+        assert interval["low"] < interval["value"] == pytest.approx(value)
+        assert interval["high"] > value
+    gaps = {(gap["system"], gap["baseline"]): gap for gap in found["differences"]}
+    assert list(gaps) == [("good", "poor"), ("same", "poor"), ("same", "good")]
+    expected = bootstrap.paired(*(list(s.per_image["CIDEr"].values()) for s in (good, poor)))
+    assert gaps["good", "poor"]["CIDEr"] == pytest.approx(vars(expected))
+    assert expected.low > 0
+    assert gaps["same", "good"]["Bleu_4"] == {"value": 0, "low": 0, "high": 0, "p": 1}
+
+
+@pytest.mark.parametrize(
+    ("style", "name"), [("text", "a_b"), ("markdown", r"| a\_b"), ("latex", r"a\_b $-$ c")]
+)
+def test_compare_uses_the_images_in_common_and_says_so(vrcda, style, name):
+    results.write("most.json", {i: GOOD[i] for i in range(99)})
+    arguments = ["poor.json", "most.json", "--names=c,a_b", "--references=data", f"--format={style}"]
+    shown = vrcda("compare", *arguments, "--nojava").out
+    assert name in shown
+    assert "b: Images left out because their caption is missing: 1 (99)" in shown
+    assert f"{100 * scored({i: POOR[i] for i in range(99)}).metrics['CIDEr']:.1f} " in shown
+
+
+def test_compare_matches_runs_whose_data_folders_number_photos_differently(vrcda, tmp_path, monkeypatch):
+    write_data_folder("other", first_id=7)
+    results.write("a/test.json", GOOD)
+    (tmp_path / "b").mkdir()
+
+    def open_run(path):
+        return types.SimpleNamespace(
+            data_dir={"a": "data", "b": "other"}[path],
+            vocabulary=types.SimpleNamespace(tokenizer="plain"),
+            results_path=lambda split: f"{path}/{split}.json",
+        )
+
+    def evaluate(path, split):
+        results.write(f"{path}/{split}.json", {i + 7: text for i, text in POOR.items()})
+
+    monkeypatch.setitem(
+        sys.modules, "vrcda_tf.run", types.SimpleNamespace(Run=types.SimpleNamespace(open=open_run))
+    )
+    monkeypatch.setitem(sys.modules, "vrcda_tf.evaluation.evaluate", types.SimpleNamespace(evaluate=evaluate))
+    printed = vrcda("compare", "a", "b", "--nojava", "--json")
+    assert printed.err == "Evaluating b on the test split.\n"
+    for name, captions in {"a": GOOD, "b": POOR}.items():
+        found = json.loads(printed.out)["systems"][name]
+        assert found["CIDEr"] == pytest.approx(scored(captions, tokenizer="plain").metrics["CIDEr"])
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("score --results=good.json", "--references"),
+        ("score --results=good.json --references=", "--references"),
+        ("score --results=none.json --references=data", "none.json does not exist"),
+        ("score --results=data --references=data", "is a folder"),
+        ("score --results=karpathy.json --references=good.json", "holds references"),
+        ("score --results=good.json --references=captions.csv", "No id in good.json has a reference"),
+        ("compare good.json --references=data", "two or more"),
+        ("compare good.json poor.json", "--references"),
+        ("compare good.json good.json --references=data", "same name"),
+        ("compare good.json poor.json --references=data --names=a", "2 names"),
+        ("compare good.json poor.json --references=data --resamples=0", "--resamples"),
+    ],
+)
+def test_mistakes(vrcda, command, message):
+    assert message in vrcda(*command.split(), status=1).err
