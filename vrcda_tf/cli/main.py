@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(name: str, arguments: Sequence[str]) -> None:
     """Parses a command's flags and runs it."""
-    with contextlib.nullcontext() if "--verbose" in arguments else _hide_start_up_noise():
+    with contextlib.nullcontext() if "--verbose" in arguments else hide_start_up_noise():
         command = importlib.import_module(f"vrcda_tf.cli.{name}")
     flags = absl_flags.FlagValues()
     absl_flags.DEFINE_bool("verbose", False, "Show TensorFlow's own messages.", flags)
@@ -78,7 +78,7 @@ def _describe(flags: absl_flags.FlagValues) -> str:
 
 
 @contextlib.contextmanager
-def _hide_start_up_noise() -> Iterator[None]:
+def hide_start_up_noise() -> Iterator[None]:
     """Closes standard error while TensorFlow loads, since it logs before it reads any setting."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
