@@ -1,8 +1,10 @@
 """Stored files and folders, all through `tf.io.gfile` so that `gs://` paths work."""
 
+import contextlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -22,17 +24,23 @@ def read_json(path: str) -> Any:
         raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
 
 
-def write_bytes(path: str, content: bytes) -> None:
-    """Writes a file that appears whole or not at all, and makes its folder."""
+@contextlib.contextmanager
+def writing(path: str) -> Iterator[tf.io.gfile.GFile]:
+    """Opens a file that appears whole or not at all, and makes its folder."""
     tf.io.gfile.makedirs(os.path.dirname(path) or ".")
     scratch = f"{path}.{uuid.uuid4().hex}{UNFINISHED}"
     try:
         with tf.io.gfile.GFile(scratch, "wb") as file:
-            file.write(content)
+            yield file
         tf.io.gfile.rename(scratch, path, overwrite=True)
     finally:
         if tf.io.gfile.exists(scratch):
             tf.io.gfile.remove(scratch)
+
+
+def write_bytes(path: str, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
 
 
 def write_json(path: str, value: Any) -> None:

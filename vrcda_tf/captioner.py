@@ -35,7 +35,7 @@ class Captioner(keras.layers.Layer):
 
     def __init__(self, config: ModelConfig, vocabulary_size: int, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.config, self.channels = config, channels
+        self.config, self.vocabulary_size, self.channels = config, vocabulary_size, channels
         width, dtype = config.width, self.dtype_policy
         *names, has_context = MODELS[config.model]
         look, language = (pkgutil.resolve_name(f"vrcda_tf.layers.{name}") for name in names)

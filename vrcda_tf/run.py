@@ -1,0 +1,134 @@
+"""What a run folder holds. docs/training.md lists its files."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools import storage
+from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.encoders import EncoderSpec
+from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.vocabulary import Vocabulary
+from vrcda_tf import weights
+from vrcda_tf.captioner import Captioner
+from vrcda_tf.checkpoints import Checkpoints
+from vrcda_tf.config import ModelConfig
+from vrcda_tf.training.settings import PHASES, Training
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+
+# `best` is whichever phase's best weights score higher on validation.
+Checkpoint = Literal["best", "xe", "scst", "latest"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    path: str
+    config: ModelConfig
+    training: Training
+    vocabulary: Vocabulary
+    encoder: EncoderSpec | None  # None if it was trained on imported features.
+    regions: int
+    channels: int
+    data_dir: str
+    fingerprint: str  # The data folder's.
+
+    @staticmethod
+    def exists(path: str | os.PathLike[str]) -> bool:
+        return tf.io.gfile.exists(os.path.join(path, MANIFEST))
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Run":
+        path = os.fspath(path)
+        require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda train`.")
+        require(cls.exists(path), f"{path} is not a run folder. Give the --run_dir of `vrcda train`.")
+        stored = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
+        try:
+            return cls(
+                path,
+                ModelConfig(**stored["model"]),
+                Training(**stored["training"]),
+                Vocabulary.read(os.path.join(path, "vocabulary.json")),
+                EncoderSpec.read(path) if stored["encoder"] else None,
+                **stored["data"],
+            )
+        except (KeyError, TypeError) as error:
+            raise UserError(f"The settings in {path} are damaged ({error}). Restore them from a copy.") from None
+
+    def save(self) -> None:
+        """Writes all but the weights, and the manifest last."""
+        self.vocabulary.save(self.file("vocabulary.json"))
+        if self.encoder:
+            self.encoder.save(self.path)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "model": dataclasses.asdict(self.config),
+            "training": dataclasses.asdict(self.training),
+            "encoder": self.encoder and self.encoder.name,
+            "data": {name: getattr(self, name) for name in ("regions", "channels", "data_dir", "fingerprint")},
+        }
+        storage.write_json(self.file(MANIFEST), manifest)
+
+    def file(self, *names: str) -> str:
+        return os.path.join(self.path, *names)
+
+    def best_path(self, phase: str) -> str:
+        return self.file(f"best-{phase}.npz")
+
+    def results_path(self, split: str) -> str:
+        """Where `evaluate` leaves its captions of a split of the run's own data."""
+        return self.file("results", f"{split}.json")
+
+    def scores_path(self, split: str) -> str:
+        """Where it leaves their scores, with the checkpoint and the decoding options."""
+        return self.file("results", f"{split}-scores.json")
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.file("checkpoints"))
+
+    def history(self) -> list[dict[str, Any]]:
+        """A row an epoch: `phase`, `epoch`, `seconds`, `skipped`, `loss` or `reward`, and validation `CIDEr`."""
+        path = self.file("history.json")
+        return storage.read_json(path) if tf.io.gfile.exists(path) else []
+
+    def read_weights(self, checkpoint: Checkpoint = "best") -> dict[str, np.ndarray]:
+        if checkpoint == "best":
+            best = best_epoch(self.history())
+            checkpoint = best["phase"] if best else "latest"
+        if checkpoint not in PHASES:
+            return self.checkpoints.newest()[0]
+        path = self.best_path(checkpoint)
+        require(tf.io.gfile.exists(path), f"{path} does not exist. Give another --checkpoint, such as latest.")
+        return weights.read(path)[0]
+
+    def load_model(self, checkpoint: Checkpoint = "best", precision: str = "float32") -> Captioner:
+        arrays = self.read_weights(checkpoint)
+        model = Captioner(self.config, len(self.vocabulary), self.channels, dtype=precision)
+        weights.assign(weights.named(model), arrays)
+        return model
+
+    def require_same_features(self, other: "Run | DataFolder") -> None:
+        require(
+            (other.encoder, other.channels) == (self.encoder, self.channels),
+            f"{self.path} takes {_features(self)}, and {other.path} has {_features(other)}. "
+            "Prepare the data with the same --encoder and --grid.",
+        )
+
+
+def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """The first row with the highest validation CIDEr, or the last row if there is no validation split."""
+    if history and history[-1]["CIDEr"] is None:
+        return history[-1]
+    return max(history, key=lambda row: row["CIDEr"], default=None)
+
+
+def _features(folder: Run | DataFolder) -> str:
+    if not folder.encoder:
+        return f"imported features of width {folder.channels}"
+    return f"{folder.encoder.name} features" + (f" at --grid={grid}" if (grid := folder.encoder.grid) else "")

@@ -1,0 +1,1 @@
+"""Cross-entropy training, then self-critical sequence training (SCST), on any number of devices."""

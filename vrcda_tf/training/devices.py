@@ -1,0 +1,96 @@
+"""Which devices train, and how."""
+
+import dataclasses
+import functools
+import json
+import os
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools.errors import UserError, require
+from vrcda_tf.config import check_range
+
+
+@dataclasses.dataclass(frozen=True)
+class Hardware:
+    """These may change each time that a run resumes."""
+
+    strategy: Annotated[
+        Literal["auto", "mirrored", "multi_worker", "tpu"],
+        "auto takes a TPU if --tpu is given, the workers of TF_CONFIG if it is set, and else all GPUs.",
+    ] = "auto"
+    tpu: Annotated[str | None, "The TPU's name. On a TPU VM, local."] = None
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"], "Of the arithmetic. auto is bfloat16 on a TPU or a newer GPU."
+    ] = "auto"
+    xla: Annotated[bool, "Compile the steps with XLA. --noxla starts sooner, and runs slower."] = True
+    accumulate: Annotated[int, "Take each device's share of a batch in this many passes, to save memory."] = 1
+    steps_per_call: Annotated[int, "Updates in each call from the host. About 50 suits a TPU."] = 1
+    checkpoint_steps: Annotated[int, "Updates between checkpoints. Each epoch also ends with one."] = 500
+
+    def __post_init__(self) -> None:
+        check_range(self, "accumulate steps_per_call checkpoint_steps", 1)
+        require(self.tpu or self.strategy != "tpu", "--strategy=tpu needs --tpu=NAME, or --tpu=local.")
+        require(not self.tpu or self.strategy in ("auto", "tpu"), "--tpu needs --strategy=tpu.")
+
+
+class Devices:
+    """A `tf.distribute` strategy, and the few things that training asks of it."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        self.hardware, self.strategy = hardware, _strategy(hardware)
+        self.replicas = self.strategy.num_replicas_in_sync
+        several = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        self.is_chief = not several or self.strategy.extended.should_checkpoint
+        self.compile = functools.partial(tf.function, jit_compile=hardware.xla, autograph=False)
+
+    @property
+    def policy(self) -> str:
+        """The Keras dtype policy. Weights stay in float32."""
+        gpus = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+        oldest = min((gpu.get("compute_capability", (0,)) for gpu in gpus), default=(0,))
+        suits = self.hardware.precision == "auto" and (self.hardware.tpu or oldest >= (8,))
+        return "mixed_bfloat16" if suits or self.hardware.precision == "bfloat16" else "float32"
+
+    def spread(self, function: Callable[..., tf.Tensor]) -> Callable[..., np.ndarray]:
+        """`function` on a share of the rows on each replica. Every worker gets all the results, in order."""
+
+        @tf.function(autograph=False)
+        def run(shares: Any) -> tf.Tensor:
+            return self.strategy.gather(self.strategy.run(function, shares), axis=0)
+
+        def call(*arrays: np.ndarray) -> np.ndarray:
+            def share(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
+                own = context.replica_id_in_sync_group
+                return tuple(tf.constant(np.split(array, self.replicas)[own]) for array in arrays)
+
+            return run(self.strategy.experimental_distribute_values_from_function(share)).numpy()
+
+        return call
+
+    def agree(self, number: int) -> bool:
+        """Waits for every worker, and says whether all came with the same number."""
+        return len(set(self.spread(tf.identity)(np.full(self.replicas, number, np.float32)))) == 1
+
+
+def _strategy(hardware: Hardware) -> tf.distribute.Strategy:
+    if hardware.tpu:
+        try:
+            resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect(hardware.tpu)
+        except (ValueError, RuntimeError, tf.errors.OpError) as error:
+            raise UserError(f"Could not use --tpu={hardware.tpu}: {error}\nSee docs/devices.md.") from None
+        return tf.distribute.TPUStrategy(resolver)
+    if hardware.strategy == "multi_worker" or (hardware.strategy == "auto" and os.environ.get("TF_CONFIG")):
+        try:
+            config = json.loads(os.environ["TF_CONFIG"])
+            config["cluster"][config["task"]["type"]][config["task"]["index"]]
+        except (ValueError, LookupError, TypeError):
+            raise UserError("Several workers need a TF_CONFIG with a cluster and a task in it.") from None
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    gpus = tf.config.list_logical_devices("GPU")
+    if hardware.strategy == "mirrored" or len(gpus) > 1:
+        return tf.distribute.MirroredStrategy(gpus or tf.config.list_logical_devices("CPU"))
+    return tf.distribute.get_strategy()

@@ -1,0 +1,96 @@
+"""The two losses. Each is a sum over a batch's captions, and comes with other sums to report."""
+
+import dataclasses
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tfrecords_tools.pipeline import Batch
+from tfrecords_tools.vocabulary import END
+from vrcda_tf.captioner import Captioner
+from vrcda_tf.decoding.tokens import never_unknown, real_words
+from vrcda_tf.layers.linear import unrolled
+from vrcda_tf.noise import Noise
+from vrcda_tf.training import corpus
+from vrcda_tf.training.reward import Reward
+from vrcda_tf.training.settings import Training
+
+Totals = dict[str, tf.Tensor]  # Always with `captions`, the number that the loss is a sum over.
+# From a batch, its noise and the share of the phase that is done, to the loss and the totals.
+Objective = Callable[[Batch, Noise, tf.Tensor], tuple[tf.Tensor, Totals]]
+
+
+@dataclasses.dataclass(frozen=True)
+class CrossEntropy:
+    """L = −Σ_t log p_t(y_t | y_<t)        (9)"""
+
+    model: Captioner
+    settings: Training
+
+    def __call__(self, batch: Batch, noise: Noise, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
+        model, settings = self.model, self.settings
+        used = (slice(None), slice(settings.captions_per_image), slice(model.config.max_words + 1))
+        targets = corpus.known(batch.captions[used], model.vocabulary_size)
+        real = tf.cast(batch.caption_mask[used], tf.float32)
+        _, captions, steps = targets.shape
+
+        memory = model.prepare(batch.regions, batch.mask, noise)
+        state, words = model.initial_state(memory, captions), tf.fill(targets.shape[:2], END)
+        noise, losses = noise.over(steps), []
+        with unrolled(steps):
+            for target in tf.unstack(targets, axis=2):
+                log_p, state, details = model.step(memory, words, state, noise)
+                learnt = log_p + settings.draft_loss * details["log_p1"] if "log_p1" in details else log_p
+                smooth = settings.label_smoothing / model.vocabulary_size
+                wanted = tf.one_hot(target, model.vocabulary_size, 1 - settings.label_smoothing + smooth, smooth)
+                losses.append(-tf.reduce_sum(wanted * learnt, -1))
+                words = target
+                if settings.scheduled_sampling:
+                    own = noise.uniform("own word", target.shape) < settings.scheduled_sampling * done
+                    words = tf.where(own, _draw(log_p, noise), target)
+        loss = tf.reduce_sum(tf.stack(losses, 2) * real)
+        return loss, {"loss": loss, "words": tf.reduce_sum(real), "captions": tf.reduce_sum(real[..., 0])}
+
+
+@dataclasses.dataclass(frozen=True)
+class SelfCritical:
+    """∇L = −(r(sample) − baseline) ∇ log p(sample)        (10 to 12)"""
+
+    model: Captioner
+    settings: Training
+    reward: Reward
+
+    def __call__(self, batch: Batch, noise: Noise, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
+        def score(captions: tf.Tensor) -> tf.Tensor:
+            return self.reward(captions, real_words(captions), batch.captions, batch.caption_mask)
+
+        samples, log_probs = self.sample(batch, noise)
+        rewards = score(samples)
+        if self.settings.baseline == "greedy":
+            baselines = score(self.model.greedy(self.model.prepare(batch.regions, batch.mask))[:, None])
+        else:
+            baselines = (tf.reduce_sum(rewards, 1, keepdims=True) - rewards) / (samples.shape[1] - 1)
+        loss = -tf.reduce_sum(tf.stop_gradient(rewards - baselines) * log_probs)
+        return loss, {"reward": tf.reduce_sum(rewards), "captions": tf.size(rewards, tf.float32)}
+
+    def sample(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
+        """Ids [B, S, T], and the log-probability [B, S] that each was drawn with, up to and with its END."""
+        model, steps, captions = self.model, self.model.config.max_words, self.settings.captions_per_image
+        memory = model.prepare(batch.regions, batch.mask, noise)
+        state, words = model.initial_state(memory, captions), tf.fill([batch.mask.shape[0], captions], END)
+        noise, drawn, log_probs = noise.over(steps), [], []
+        with unrolled(steps):
+            for _ in range(steps):
+                log_p, state, _ = model.step(memory, words, state, noise)
+                log_p = tf.nn.log_softmax(never_unknown(log_p))
+                words = _draw(log_p, noise)
+                drawn.append(words)
+                log_probs.append(tf.reduce_sum(tf.one_hot(words, model.vocabulary_size) * log_p, -1))
+        samples = tf.stack(drawn, 2)
+        real = real_words(samples)
+        return tf.where(real, samples, END), tf.reduce_sum(tf.where(real, tf.stack(log_probs, 2), 0.0), -1)
+
+
+def _draw(log_p: tf.Tensor, noise: Noise) -> tf.Tensor:
+    """One word from each distribution, by the Gumbel-max trick."""
+    return tf.argmax(log_p - tf.math.log(-tf.math.log(noise.uniform("draw", log_p.shape))), -1, tf.int32)

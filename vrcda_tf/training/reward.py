@@ -1,0 +1,104 @@
+"""CIDEr-D over ids, in static shapes and integer arithmetic, so that it compiles into the SCST step."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+_ORDERS = 4
+_SIGMA = 6.0
+_MULTIPLIER = 0x5851F42D4C957F2D  # Odd and large. Two of a million n-grams collide once in 10 ** 7 corpora.
+_CHUNK = 2048  # Images whose n-grams are held at once.
+
+
+class _Grams(NamedTuple):
+    """The n-gram that starts at each place of each caption: [..., n, T]."""
+
+    keys: tf.Tensor
+    real: tf.Tensor
+    counts: tf.Tensor  # How often it occurs in its caption.
+    weights: tf.Tensor  # idf², or 0 where it is not real.
+    norms: tf.Tensor  # [..., n]: the length of the caption's tf-idf vector.
+
+
+class Reward:
+    """`keys` are the sorted hashes of n-grams, and `frequencies` say how many of the `images` hold each."""
+
+    def __init__(self, keys: np.ndarray, frequencies: np.ndarray, images: int) -> None:
+        # Variables stay out of the compiled program. The last entry ends every search.
+        self._keys = tf.Variable(np.append(keys, np.iinfo(np.int64).max), trainable=False)
+        self._idf = tf.Variable(np.log(images / np.append(frequencies, 1)), dtype=tf.float32, trainable=False)
+        self._rarest = math.log(images)
+
+    @classmethod
+    def of(cls, references: tf.RaggedTensor) -> "Reward":
+        """With the document frequencies of ids [image, caption, word]."""
+        images = int(references.nrows())
+        distinct = []
+        for start in range(0, images, _CHUNK):
+            ids = references[start : start + _CHUNK].to_tensor(-1)
+            keys, real = (x.numpy() for x in _hash(ids, ids >= 0))
+            distinct += [np.unique(own[mask]) for own, mask in zip(keys, real, strict=True)]
+        keys, frequencies = np.unique(np.concatenate(distinct), return_counts=True)
+        return cls(keys[frequencies > 1], frequencies[frequencies > 1], images)  # Once weighs as never does.
+
+    def __call__(
+        self, captions: tf.Tensor, mask: tf.Tensor, references: tf.Tensor, reference_mask: tf.Tensor
+    ) -> tf.Tensor:
+        """The score [B, S] of captions [B, S, T] against their image's references [B, M, L]."""
+        ours = _Grams(*(x[:, :, None] for x in self._grams(captions, mask)))  # [B, S, 1, n, T]
+        theirs = _Grams(*(x[:, None] for x in self._grams(references, reference_mask)))  # [B, 1, M, n, L]
+        found = _count(ours.keys, theirs.keys, theirs.real)  # [B, S, M, n, T]
+        # An n-gram that occurs c times is met at c places, so each place adds 1 / c of its term.
+        clipped = tf.minimum(ours.counts, found) * found * ours.weights / tf.maximum(ours.counts, 1)
+        cosines = tf.math.divide_no_nan(tf.reduce_sum(clipped, -1), ours.norms * theirs.norms)
+
+        lengths, reference_lengths = _sum(mask)[:, :, None], _sum(reference_mask)[:, None]
+        penalties = tf.exp(-tf.square(lengths - reference_lengths) / (2 * _SIGMA**2))
+        total = tf.reduce_sum(tf.reduce_mean(cosines, -1) * penalties, -1)
+        return 10 * tf.math.divide_no_nan(total, _sum(reference_lengths > 0))
+
+    def _grams(self, ids: tf.Tensor, mask: tf.Tensor) -> _Grams:
+        keys, real = _hash(ids, mask)
+        counts = _count(keys, keys, real)
+        weights = tf.where(real, tf.square(self._look_up(keys)), 0.0)
+        return _Grams(keys, real, counts, weights, tf.sqrt(tf.reduce_sum(counts * weights, -1)))
+
+    def _look_up(self, keys: tf.Tensor) -> tf.Tensor:
+        """Each n-gram's idf, by binary search. Under XLA, `tf.searchsorted` would read the whole table."""
+        last = self._keys.shape[0] - 1
+
+        def halve(low: tf.Tensor, high: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            middle = (low + high) // 2
+            below = tf.gather(self._keys, middle) < keys
+            return tf.where(below, middle + 1, low), tf.where(below, high, middle)
+
+        first = tf.zeros_like(keys, tf.int32)
+        place, _ = tf.while_loop(
+            lambda *_: True, halve, (first, first + last), maximum_iterations=last.bit_length()
+        )
+        return tf.where(tf.gather(self._keys, place) == keys, tf.gather(self._idf, place), self._rarest)
+
+
+def _hash(ids: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A key for the n-gram at each place of ids [..., T], and whether it is whole: each [..., n, T]."""
+    length = ids.shape[-1]
+    ids = tf.where(mask, tf.cast(ids, tf.int64) + 1, 0)
+    padded = tf.pad(ids, [[0, 0]] * (ids.shape.rank - 1) + [[0, _ORDERS]])
+    key, keys, real = tf.zeros_like(ids), [], []
+    for n in range(_ORDERS):
+        last = padded[..., n : n + length]
+        key = key * _MULTIPLIER + last  # It wraps around.
+        keys.append(key)
+        real.append(last > 0)
+    return tf.stack(keys, -2), tf.stack(real, -2)
+
+
+def _count(keys: tf.Tensor, among: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+    """How often each of keys [..., T] occurs among the real ones of [..., L]."""
+    return _sum((keys[..., None] == among[..., None, :]) & real[..., None, :])
+
+
+def _sum(mask: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(mask, tf.float32), -1)

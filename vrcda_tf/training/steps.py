@@ -1,0 +1,72 @@
+"""The training step: gradients on each replica, their sum, and one update."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.pipeline import Batch
+from vrcda_tf.noise import Noise
+from vrcda_tf.training.devices import Devices
+from vrcda_tf.training.objectives import Objective, Totals
+from vrcda_tf.training.optimizer import Optimizer
+
+Gradients = dict[str, tf.Tensor]
+
+
+class Steps:
+    """`key` and the step's number fix all randomness, which differs between replicas."""
+
+    def __init__(self, objective: Objective, optimizer: Optimizer, devices: Devices, key: str) -> None:
+        self._objective, self._weights, self._key = objective, optimizer.weights, key
+        self._strategy, self._passes = devices.strategy, devices.hardware.accumulate
+        self.most_steps = devices.hardware.steps_per_call
+        self.gradients = devices.compile(self._gradients)
+        self._apply = devices.compile(optimizer.apply)
+        self._run = tf.function(self._loop, autograph=False)
+
+    def __call__(self, batches: Iterator[Batch], schedule: list[tuple[int, float, float]], stop: bool) -> Totals:
+        """Takes a step for each number, learning rate and share of the phase done. Totals are summed.
+
+        `skipped` counts the steps with non-finite gradients. `stop` is above 0 if any worker wishes to.
+        """
+        count, room = len(schedule), self.most_steps
+        columns = zip(*schedule, *[schedule[-1]] * (room - count), strict=True)
+        return self._run(batches, tf.constant(count), *map(tf.constant, columns), tf.constant(float(stop)))
+
+    def _loop(self, batches: Iterator[Batch], count: tf.Tensor, *plan: tf.Tensor) -> Totals:
+        *schedule, stop = plan
+
+        def step(i: tf.Tensor) -> Totals:
+            totals = self._strategy.run(self._step, (next(batches), *(column[i] for column in schedule), stop))
+            return self._strategy.experimental_local_results(totals)[0]
+
+        return _sum(step, count if self.most_steps > 1 else 1)
+
+    def _step(self, batch: Batch, number: tf.Tensor, rate: tf.Tensor, done: tf.Tensor, stop: tf.Tensor) -> Totals:
+        replica, passes = tf.distribute.get_replica_context(), self._passes
+        first = (number * replica.num_replicas_in_sync + replica.replica_id_in_sync_group) * passes
+        parts = [tf.reshape(x, [passes, x.shape[0] // passes, *x.shape[1:]]) for x in batch]
+        gradients, totals = _sum(lambda i: self.gradients(Batch(*(x[i] for x in parts)), first + i, done), passes)
+        gradients, totals = replica.all_reduce("sum", (gradients, totals | {"stop": stop}))
+        finite = self._apply(gradients, totals["captions"], rate)
+        counted = {name: tf.where(finite, total, 0.0) for name, total in totals.items()}
+        return counted | {"stop": totals["stop"], "skipped": 1 - tf.cast(finite, tf.float32)}
+
+    def _gradients(self, batch: Batch, counter: tf.Tensor, done: tf.Tensor) -> tuple[Gradients, Totals]:
+        with tf.GradientTape() as tape:
+            loss, totals = self._objective(batch, Noise(self._key, counter), done)
+        gradients = tape.gradient(loss, self._weights, unconnected_gradients="zero")
+        return {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}, totals
+
+
+def _sum(term: Any, count: tf.Tensor | int) -> Any:
+    """term(0) + … + term(count − 1), for terms that are nests of tensors."""
+    first = term(tf.constant(0))
+    if isinstance(count, int) and count == 1:
+        return first
+
+    def add(i: tf.Tensor, total: Any) -> tuple[tf.Tensor, Any]:
+        return i + 1, tf.nest.map_structure(tf.add, total, term(i))
+
+    return tf.while_loop(lambda i, _: i < count, add, (tf.constant(1), first), parallel_iterations=1)[1]
