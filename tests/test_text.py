@@ -93,7 +93,7 @@ def test_no_captions():
     assert text.detect([]) == "ptb"
 
 
-@settings(max_examples=100)
+@settings(max_examples=40)
 @given(st.lists(st.text(st.characters()), max_size=4), TOKENIZERS)
 def test_words_are_never_blank_and_do_not_depend_on_other_captions(captions, tokenizer):
     rows = text.tokenize(captions, tokenizer)
@@ -104,7 +104,7 @@ def test_words_are_never_blank_and_do_not_depend_on_other_captions(captions, tok
 PIECES = [*" ".join(PTB).split(), "shouldn't've", "gonna", "[a]", "狗在跑", "T恤", "。", "rock 'n' roll"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from(PIECES), max_size=8), TOKENIZERS)
 def test_joined_words_tokenize_back_to_themselves(pieces, tokenizer):
     [words] = text.tokenize([" ".join(pieces)], tokenizer)

@@ -80,6 +80,11 @@ def detect(captions: Sequence[str]) -> Tokenizer:
     return "characters" if 2 * unspaced.numpy().sum() > len(captions) else "ptb"
 
 
+def for_scores(tokenizer: Tokenizer) -> Tokenizer:
+    """How to score a model that learnt these words. Published scores use `ptb`, whatever the vocabulary."""
+    return "ptb" if tokenizer == "plain" else tokenizer
+
+
 def tokenize(captions: Sequence[str], tokenizer: Tokenizer) -> list[list[str]]:
     """Each caption's words. No word is empty or holds white space."""
     import tensorflow_text  # Here, so that `join` and the exports built on it need core TensorFlow alone.
@@ -106,6 +111,5 @@ def _rewrite(text: tf.Tensor, rules: _Rules) -> tf.Tensor:
 
 
 def _tensor(texts: Sequence[str]) -> tf.Tensor:
-    return tf.constant(
-        [text.encode(errors="ignore") for text in texts], tf.string
-    )  # JSON allows half an emoji.
+    encoded = [text.encode(errors="ignore") for text in texts]  # JSON allows half an emoji.
+    return tf.constant(encoded, tf.string)

@@ -75,6 +75,20 @@ def test_score_counts_what_is_missing_and_what_is_copied(vrcda):
     assert json.loads(vrcda(*command, "--training_captions=captions.csv", "--json").out)["copied"] == 1
 
 
+def test_chinese_files_from_windows(vrcda, tmp_path):
+    captions = {"a.jpg": "一只棕色的狗在草地上奔跑", "b.jpg": "两个小男孩在海边的沙滩上玩球"}
+    entries = [{"image_id": name, "caption": caption} for name, caption in captions.items()]
+    (tmp_path / "r.json").write_text(json.dumps(entries, ensure_ascii=False), "gbk")
+    (tmp_path / "zh.csv").write_text("".join(f"{name},{c}。\n" for name, c in captions.items()), "gbk")
+    (tmp_path / "train.csv").write_text(f"c.jpg,{captions['a.jpg']}\nd.jpg,猫\n", "gbk")
+    flags = ["--references=zh.csv", "--training_captions=train.csv", "--encoding=gbk", "--json"]
+    printed = vrcda("score", "--results=r.json", *flags)
+    found = json.loads(printed.out)
+    assert (found["tokenizer"], found["length"], found["copied"]) == ("characters", 13, 0.5)
+    assert (found["Bleu_4"], found["CIDEr"]) == pytest.approx((1, 10))
+    assert "The encoding of r.json is guessed" in printed.err
+
+
 def test_compare_gives_each_score_and_each_difference(vrcda):
     arguments = [
         "poor.json",
@@ -109,7 +123,10 @@ def test_compare_uses_the_images_in_common_and_says_so(vrcda, style, name):
     assert f"{100 * scored({i: POOR[i] for i in range(99)}).metrics['CIDEr']:.1f} " in shown
 
 
-def test_compare_matches_runs_whose_data_folders_number_photos_differently(vrcda, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("learnt", "scored_by"), [("plain", "ptb"), ("characters", "characters")])
+def test_compare_runs_whose_data_folders_number_photos_differently(
+    vrcda, tmp_path, monkeypatch, learnt, scored_by
+):
     write_data_folder("other", first_id=7)
     results.write("a/test.json", GOOD)
     (tmp_path / "b").mkdir()
@@ -117,7 +134,7 @@ def test_compare_matches_runs_whose_data_folders_number_photos_differently(vrcda
     def open_run(path):
         return types.SimpleNamespace(
             data_dir={"a": "data", "b": "other"}[path],
-            vocabulary=types.SimpleNamespace(tokenizer="plain"),
+            vocabulary=types.SimpleNamespace(tokenizer=learnt),
             results_path=lambda split: f"{path}/{split}.json",
         )
 
@@ -132,7 +149,8 @@ def test_compare_matches_runs_whose_data_folders_number_photos_differently(vrcda
     assert printed.err == "Evaluating b on the test split.\n"
     for name, captions in {"a": GOOD, "b": POOR}.items():
         found = json.loads(printed.out)["systems"][name]
-        assert found["CIDEr"] == pytest.approx(scored(captions, tokenizer="plain").metrics["CIDEr"])
+        assert found["tokenizer"] == scored_by
+        assert found["CIDEr"] == pytest.approx(scored(captions, tokenizer=scored_by).metrics["CIDEr"])
 
 
 @pytest.mark.parametrize(

@@ -53,14 +53,15 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     require(len(set(names)) == len(names), "Two systems have the same name. Tell them apart with --names.")
     bootstrap.check(request.resamples, request.seed)
 
+    notes: list[str] = []
     systems = [
-        _run(path, request.split) if files.is_folder(path) else _System(results.read(path))
+        _run(path, request.split) if files.is_folder(path) else _System(results.read(path, notes))
         for path in arguments
     ]
     paths = request.references or [system.data_dir for system in systems if system.data_dir][:1]
     require(paths, "Results files hold no references. Give them with --references.")
     references = References.read(paths, **options.given(flags, Reading))
-    sys.stderr.writelines(f"{note}\n" for note in references.notes)
+    sys.stderr.writelines(f"{note}\n" for note in [*notes, *references.notes])
     tokenizers = {system.tokenizer for system in systems if system.tokenizer}
     if scoring.tokenizer is None and len(tokenizers) == 1:
         scoring = dataclasses.replace(scoring, tokenizer=tokenizers.pop())
@@ -90,4 +91,4 @@ def _run(path: str, split: str) -> _System:
     if files.is_folder(run.data_dir):
         names = {image.id: image.name for image in DataFolder.open(run.data_dir).images(split)}
         captions = {names.get(image, image): caption for image, caption in captions.items()}
-    return _System(captions, run.data_dir, run.vocabulary.tokenizer)
+    return _System(captions, run.data_dir, text.for_scores(run.vocabulary.tokenizer))

@@ -35,8 +35,9 @@ def define(flags: absl_flags.FlagValues) -> None:
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request = options.read(flags, Request)
     require(request.results, "Give --results a results file.")
-    systems = {request.results: results.read(request.results)}
+    notes: list[str] = []
+    systems = {request.results: results.read(request.results, notes)}
     references = References.read(request.references, **options.given(flags, Reading))
-    sys.stderr.writelines(f"{note}\n" for note in references.notes)
+    sys.stderr.writelines(f"{note}\n" for note in [*notes, *references.notes])
     [scores] = options.read(flags, Scoring).score(systems, references).values()
     print(json.dumps(scores.as_dict()) if request.json else scores.table())

@@ -34,15 +34,17 @@ Reading = dataclasses.make_dataclass(
 class References:
     images: Sequence[CaptionedImage]
     notes: Sequence[str] = ()  # What was noticed in reading them.
+    reading: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # The `Reading` settings given.
 
     @classmethod
     def read(cls, paths: Sequence[str], **reading: Any) -> "References":
         """From caption files in any format, with the settings of `Reading`, or from one data folder."""
         require(paths and all(paths), "Give --references a caption file or a data folder.")
         if len(paths) == 1 and files.is_file(os.path.join(paths[0], dataset.PLAN)):
-            return cls.of(dataset.DataFolder.open(paths[0]))
+            return dataclasses.replace(cls.of(dataset.DataFolder.open(paths[0])), reading=reading)
         found = annotations.read(annotations.Source(tuple(paths), val_fraction=0, test_fraction=0, **reading))
-        return cls([image for image in (*found.images, *found.left_out) if image.captions], found.notes)
+        images = [image for image in (*found.images, *found.left_out) if image.captions]
+        return cls(images, found.notes, reading)
 
     @classmethod
     def of(cls, data: dataset.DataFolder) -> "References":

@@ -23,13 +23,18 @@ def write(path: str, captions: Mapping[Id, str]) -> None:
     storage.write_json(path, [{"image_id": image, "caption": text} for image, text in captions.items()])
 
 
-def read(path: str) -> dict[Id, str]:
+def read(path: str, notes: list[str] | None = None) -> dict[Id, str]:
     """Each id's caption, from a COCO results file or the lines of `vrcda caption --json`.
 
-    An entry whose caption is null, or that has an `error` in its place, gives no caption.
+    An entry whose caption is null, or that has an `error` in its place, gives no caption. If the encoding
+    had to be guessed, `notes` is told.
     """
     require(not files.is_folder(path), f"{path} is a folder. {_SHAPE}")
-    entries = [_entry(entry, f"{path}, entry {n}") for n, entry in enumerate(_entries(path), 1)]
+    guesses: list[str] = []
+    values = _entries(path, files.read_text(path, notes=guesses))
+    if guesses and notes is not None:
+        notes.append(f"The encoding of {path} is guessed. To be sure of its letters, save it as UTF-8.")
+    entries = [_entry(entry, f"{path}, entry {n}") for n, entry in enumerate(values, 1)]
     captions = [(image, caption) for image, caption in entries if caption is not None]
     require(captions, f"{path} holds no captions. {_SHAPE}")
     counts = collections.Counter(str(image) for image, _ in captions)
@@ -38,9 +43,9 @@ def read(path: str) -> dict[Id, str]:
     return dict(captions)
 
 
-def _entries(path: str) -> Iterator[Any]:
+def _entries(path: str, text: str) -> Iterator[Any]:
     """The items of one JSON list, or JSON values one after another."""
-    text, end = files.read_text(path), 0
+    end = 0
     while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start)

@@ -33,7 +33,7 @@ class Scoring:
         ids = [*itertools.chain(*matched)]
         training: list[str] | None
         if self.training_captions:
-            given = References.read(self.training_captions)
+            given = References.read(self.training_captions, **references.reading)
             training = given.training_captions() or [c for image in given.images for c in image.captions]
         else:
             training = references.training_captions(ids)
