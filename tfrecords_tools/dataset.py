@@ -13,6 +13,7 @@ from tfrecords_tools.errors import require
 FORMAT_VERSION = 1
 PLAN = "plan.json"  # Written first.
 MANIFEST = "manifest.json"  # Written last.
+SPLITS = ("train", "val", "test")
 
 
 def shard_name(split: str, number: int) -> str:
@@ -35,10 +36,11 @@ class DataFolder:
     fingerprint: str  # Of the records, wherever they lie.
     images_dir: str | None
     shard_lengths: dict[str, list[int]]
+    skipped: int = 0  # Captioned images that had no readable photo or features.
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "DataFolder":
-        path = os.fspath(path)
+        path = os.path.expanduser(path)
         require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda prepare`.")
         if not tf.io.gfile.exists(os.path.join(path, MANIFEST)):
             require(
@@ -53,7 +55,7 @@ class DataFolder:
             f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.",
         )
         encoder = EncoderSpec.read(path) if manifest.get("encoder") else None
-        return cls(path, encoder, **{key: manifest[key] for key in keys})
+        return cls(path, encoder, **{key: manifest[key] for key in keys}, skipped=manifest.get("skipped", 0))
 
     @property
     def splits(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ class PhotoTooLarge(UserError):
 
 
 def admit(data: bytes) -> bytes:
-    """Bytes that the encoders decode rightly: an ordinary JPEG as it is, any other photo as an upright PNG."""
+    """Bytes that the encoders decode rightly: an ordinary JPEG as it is, any other as an upright PNG."""
     require(data, "The file is empty.")
     too_large = f"The photo has over {MAX_PIXELS // 10**6} megapixels. Scale it down."
     try:

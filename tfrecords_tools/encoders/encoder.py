@@ -1,14 +1,23 @@
 """The graph from image bytes to regions and their boxes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.encoders import keras_file, pixels, resnet, siglip
+from tfrecords_tools.encoders import detr, dinov2, keras_file, pixels, resnet, siglip
 from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.spec import EncoderSpec
 from tfrecords_tools.errors import require
+
+_NETWORKS: dict[str, Callable[[], Network]] = {
+    "resnet18": lambda: resnet.load("resnet18"),
+    "resnet50": lambda: resnet.load("resnet50"),
+    "dinov2_small": dinov2.load,
+    "siglip_base": siglip.load,
+    "detr": detr.load,
+}
 
 
 class Encoder:
@@ -19,7 +28,7 @@ class Encoder:
 
     def __init__(self, network: Network, grid: int | None = None) -> None:
         self._network, self._grid = network, grid
-        self.variables = network.variables
+        self.variables, self.size = network.variables, network.size
         self.decode = tf.function(
             lambda image_bytes: pixels.decode(image_bytes, network.size),
             input_signature=[tf.TensorSpec([None], tf.string)],
@@ -58,7 +67,8 @@ def load(spec: EncoderSpec) -> Encoder:
     """Builds an encoder. Its weights are downloaded on first use."""
     if spec.file:
         return Encoder(keras_file.load(spec.file), spec.grid)
-    return Encoder(siglip.load() if spec.name == "siglip_base" else resnet.load(spec.name), spec.grid)
+    require(spec.name in _NETWORKS, f"The encoder {spec.name} is from a newer vrcda. Upgrade vrcda.")
+    return Encoder(_NETWORKS[spec.name](), spec.grid)
 
 
 def _pool(grid: tf.Tensor, side: int | None) -> tuple[tf.Tensor, np.ndarray]:

@@ -1,10 +1,9 @@
-"""timm's ImageNet ResNets, through keras-hub."""
+"""timm's ImageNet ResNets, through keras-hub: the last stage's 7 × 7 grid."""
 
+from tfrecords_tools.encoders import weights
 from tfrecords_tools.encoders.network import Network
 
 
 def load(name: str) -> Network:
-    import keras_hub
-
-    model = keras_hub.models.Backbone.from_preset(f"hf://timm/{name}.a1_in1k", dtype="float32")
-    return Network(lambda images: model(images, training=False), [w.value for w in model.weights])
+    model = weights.backbone(f"timm/{name}.a1_in1k")
+    return Network(lambda images: model(images, training=False), [v.value for v in model.variables])

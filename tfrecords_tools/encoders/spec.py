@@ -32,6 +32,7 @@ class EncoderSpec:
             encoder.endswith(".keras"),
             f"No encoder is named {encoder!r}. Give --encoder one of {', '.join(NAMES)}, or a .keras file.",
         )
+        encoder = os.path.expanduser(encoder)
         return cls(f"keras-{hashlib.sha256(read_model(encoder)).hexdigest()[:16]}", grid, encoder)
 
     def save(self, folder: str) -> None:

@@ -1,7 +1,9 @@
 """Pretrained weights, from Hugging Face."""
 
 import dataclasses
+import os
 import sys
+from typing import Any
 
 import huggingface_hub
 import numpy as np
@@ -31,6 +33,16 @@ def fetch(repository: str, name: str = "model.safetensors") -> str:
         ) from None
 
 
+def backbone(repository: str, **options: Any) -> Any:
+    """A keras-hub backbone. It is read from the hub's cache, so that later runs need no network."""
+    import keras_hub
+
+    fetch(repository, "config.json")
+    return keras_hub.models.Backbone.from_preset(
+        os.path.dirname(fetch(repository)), dtype="float32", **options
+    )
+
+
 @dataclasses.dataclass(frozen=True)
 class Weights:
     """The arrays of a PyTorch checkpoint under one prefix, and the variables made from any of them."""
@@ -48,9 +60,6 @@ class Weights:
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.file.get_tensor(self.prefix + name)
-
-    def __contains__(self, name: str) -> bool:
-        return self.prefix + name in self.file.keys()  # noqa: SIM118 (the file is not a mapping)
 
     def keep(self, array: np.ndarray) -> tf.Variable:
         """A frozen variable that holds the array."""

@@ -1,0 +1,37 @@
+"""One run of `prepare`."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+
+from tfrecords_tools import annotations, writer
+from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.errors import require
+from tfrecords_tools.prepare import from_features, from_photos, progress
+from tfrecords_tools.prepare.settings import Preparation
+
+
+def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | None:
+    """Writes a data folder, resumes it or mends it. Returns None if other jobs still have shards to write."""
+    read = annotations.read(source)
+    for note in read.notes:
+        progress.say(note)
+    require(read.images, "The annotations hold no image for training, validation or testing.")
+    plan = {"annotations": _digest(read.images), "shard_size": settings.shard_size}
+    folder = writer.FolderWriter(os.path.expanduser(settings.out_dir))
+    shards, facts = (from_features if settings.features else from_photos).write(folder, plan, read, settings)
+    if missing := sum(not folder.is_whole(shard) for shard in shards):
+        progress.say(
+            f"Job {settings.job or 0} is done. {missing} of {len(shards)} shards are left to the other jobs, "
+            f"and the last of them finishes {folder.path}."
+        )
+        return None
+    folder.finish(shards, read.images, facts)
+    return DataFolder.open(folder.path)
+
+
+def _digest(images: Sequence[CaptionedImage]) -> str:
+    rows = sorted(json.dumps([image.name, image.id, image.split, image.captions]) for image in images)
+    return hashlib.sha256("".join(rows).encode()).hexdigest()[:16]

@@ -1,0 +1,48 @@
+"""The settings of `prepare`."""
+
+import dataclasses
+from typing import Annotated
+
+from tfrecords_tools.encoders import NAMES
+from tfrecords_tools.errors import require
+
+MAX_VIEWS = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Preparation:
+    out_dir: Annotated[str, "The data folder to write, or to resume."]
+    images: Annotated[str | None, "The folder of photos, unless they lie beside the captions."] = None
+    encoder: Annotated[str, f"One of {', '.join(NAMES)}, or a .keras file."] = "resnet50"
+    grid: Annotated[int | None, "Pool the encoder's grid to this many regions a side."] = None
+    views: Annotated[int, "Views stored of each training photo: the plain one, and augmented ones."] = 1
+    mirror: Annotated[bool, "Mirror half of the augmented views."] = True
+    features: Annotated[
+        str | None, "Precomputed features in place of photos: TSV, HDF5, or a folder of .npz or .npy."
+    ] = None
+    shard_size: Annotated[int, "Images in a shard."] = 256
+    batch_size: Annotated[int | None, "Pictures encoded at once: 8 on a CPU and 64 on a GPU."] = None
+    jobs: Annotated[int, "How many jobs share the shards."] = 1
+    job: Annotated[int | None, "Which of the --jobs this is, counted from 0."] = None
+
+    def __post_init__(self) -> None:
+        require(self.out_dir, "Give --out_dir a new or empty folder.")
+        for name in ("shard_size", "batch_size", "jobs"):
+            value = getattr(self, name)
+            require(value is None or value > 0, f"--{name} must be 1 or more, not {value}.")
+        require(1 <= self.views <= MAX_VIEWS, f"--views must be from 1 to {MAX_VIEWS}, not {self.views}.")
+        require(
+            self.job in range(self.jobs) or (self.job, self.jobs) == (None, 1),
+            f"With --jobs={self.jobs}, give each job its own --job from 0 to {self.jobs - 1}.",
+        )
+        if self.features is not None:
+            require(self.features, "Give --features a file, a folder or a pattern.")
+            for name in ("images", "encoder", "grid", "views"):
+                require(
+                    getattr(self, name) == getattr(Preparation, name),
+                    f"--{name} is for photos, and --features takes their place. Leave out one of the two.",
+                )
+
+    def owns(self, position: int) -> bool:
+        """Whether this job writes the shard at a position among all the shards."""
+        return position % self.jobs == (self.job or 0)
