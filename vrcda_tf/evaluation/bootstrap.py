@@ -40,7 +40,7 @@ class Resampled:
         gaps = self.samples - other.samples
         rarer = min(int((gaps <= 0).sum()), int((gaps >= 0).sum()))
         interval = Resampled(self.value - other.value, gaps).interval()
-        return Difference(*dataclasses.astuple(interval), p=min(1.0, 2 * (rarer + 1) / (len(gaps) + 1)))
+        return Difference(**dataclasses.asdict(interval), p=min(1.0, 2 * (rarer + 1) / (len(gaps) + 1)))
 
 
 def interval(scores: ArrayLike | Tally, *, resamples: int = 1000, seed: int = 0) -> Interval:
