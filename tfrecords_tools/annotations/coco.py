@@ -7,11 +7,14 @@ from tfrecords_tools.errors import UserError, require
 
 
 def read(path: str, document: dict[str, Any]) -> Listing:
-    names: dict[int | str, str | None] = {}
-    for number, image in enumerate(document.get("images") or (), start=1):
+    names: dict[int | str, str] = {}
+    listed = document.get("images") or []
+    require(isinstance(listed, list), f'{path}: "images" is not a list. Make it one, or remove it.')
+    for number, image in enumerate(listed, start=1):
         if not isinstance(image, dict) or "id" not in image:
             raise UserError(f"{path}: image {number} has no id. Add it, or remove the entry.")
-        name, image_id = image.get("file_name") or image.get("filename"), identifier(image["id"])
+        image_id = identifier(image["id"])
+        name = str(image.get("file_name") or image.get("filename") or image_id).strip()
         if names.setdefault(image_id, name) != name:
             raise UserError(f"{path} gives id {image_id} to {names[image_id]} and to {name}. Change one.")
     captions: dict[int | str, list[str]] = {image_id: [] for image_id in names}
@@ -23,5 +26,5 @@ def read(path: str, document: dict[str, Any]) -> Listing:
         any(captions.values()),
         f"{path} is a COCO file with no captions. Use one such as captions_train2017.json.",
     )
-    images = [CaptionedImage(str(names.get(i) or i), i, None, tuple(held)) for i, held in captions.items()]
+    images = [CaptionedImage(names.get(i, str(i)), i, None, tuple(held)) for i, held in captions.items()]
     return Listing("COCO captions JSON", images)

@@ -1,6 +1,7 @@
 """Finds the image, caption and split columns of a table, by their names or else by what they hold."""
 
 import dataclasses
+import itertools
 import re
 import statistics
 from collections.abc import Callable, Sequence
@@ -12,6 +13,8 @@ from tfrecords_tools.annotations.photo_folder import is_photo
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.errors import UserError, require
 
+MAX_COLUMNS = 1000
+
 # Patterns for a column's name, in lower case and without punctuation. The earlier ones win.
 _PHOTO = "(image|img|photo|picture|pic)"
 IMAGE_NAMES = [f"{_PHOTO}?file(name|path)?", f"{_PHOTO}(s|name|path)?|图片|文件名", "path"]
@@ -22,7 +25,7 @@ _CAPTION_NAMES = [
     r"(cap|text|sentences?|descriptions?|raw|references?|prompt|alt(text)?|描述)\d*",
     r"comments?\d*",
 ]
-_NUMBERING = re.compile(r"(#[a-z]+)?#\d+$")  # As in Flickr's `name.jpg#0`.
+_NUMBERING = re.compile(r"(#[a-z]{1,9})?#\d+$")  # As in Flickr's `name.jpg#0`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,9 +42,7 @@ class Table:
             if not isinstance(record, dict):
                 raise UserError(f'{path}, {place} is not like {{"image": "a.jpg", "caption": "A dog."}}.')
         header = list(dict.fromkeys(key for _, record in records for key in record))
-        require(
-            len(header) <= 1000, f"{path} has more keys than the limit of 1,000. Write a record an image."
-        )
+        require(len(header) <= MAX_COLUMNS, f"{path} has over 1,000 keys, the limit. Write a record an image.")
         rows = [(place, [record.get(key) for key in header]) for place, record in records]
         return cls(format, path, header, rows)
 
@@ -84,7 +85,7 @@ def is_named(
 def names_columns(names: Sequence[str]) -> bool:
     """Whether these names include one for the image and one for captions."""
     kinds = (_CAPTION_NAMES, [*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS])
-    return all(any(is_named(name, patterns) for name in names[:1000]) for patterns in kinds)
+    return all(any(is_named(name, patterns) for name in names[:MAX_COLUMNS]) for patterns in kinds)
 
 
 def names_photo(value: str) -> bool:
@@ -139,7 +140,7 @@ def find(table: Table, source: Source) -> Layout:
     ids, split = _named(free, ID_NAMES), _splits(free)
     free = [column for column in free if column not in ids + split]
     if not captions:
-        captions = _captions(free)
+        captions = sorted(_captions(free), key=lambda c: re.sub(r"\D", "", c.name).zfill(9))
         if not captions or not _alike(captions):
             ask("it is not clear which columns hold captions", "caption_columns", captions or columns)
     unused = [c for c in free if c not in captions and c.mostly(_is_prose) and not source.caption_columns]
@@ -169,9 +170,9 @@ def _images(columns: list[_Column]) -> list[_Column]:
     photos = [column for column in photos if not column.mostly(lambda value: "://" in value)] or photos
     if named := _named(photos or columns, IMAGE_NAMES + ID_NAMES + _LAST_RESORTS):
         return named
-    filled = [column for column in columns if column.sample]
-    rest = [column for column in filled if not column.mostly(_is_prose) and column not in _splits(filled)]
-    return photos or [column for column in rest if column not in _named(rest, _CAPTION_NAMES)]
+    before_captions = itertools.takewhile(lambda column: not column.mostly(_is_prose), columns)
+    taken = _splits(columns) + _named(columns, _CAPTION_NAMES)
+    return photos or [column for column in before_captions if column.sample and column not in taken]
 
 
 def _splits(columns: list[_Column]) -> list[_Column]:

@@ -39,6 +39,8 @@ def read(path: str, text: str, source: Source) -> Listing:
     lines = io.StringIO(text, newline="").readlines()
     separator = max(_FORMATS, key=lambda candidate: _fit(list(_rows(lines[:_SAMPLE], candidate))))
     rows = list(_rows(lines, separator))
+    if wide := next((row for row in rows if len(row.cells) > columns.MAX_COLUMNS), None):
+        raise UserError(f"{path}, line {wide.line} has over 1,000 cells, the limit. Write a line an image.")
     require(
         any(len(row.cells) > 1 for row in rows),
         f"{path} is in no known caption format. The simplest has lines such as: photo.jpg,A dog runs.",
@@ -89,7 +91,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
 
 
 def _quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
-    """The first row's cells and its number of lines, unless a stray quote breaks it or swallows other rows."""
+    """The first row's cells and its number of lines, unless a stray quote breaks it or swallows rows."""
     lines[0] = lines[0].rstrip() + "\n" if lines[0].count('"') % 2 == 0 else lines[0]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -103,7 +105,7 @@ def _quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
 
 def _fit(rows: list[_Row]) -> tuple[int, int, int]:
     """How well a separator does: the photos and the column names it sets apart, and its rows of one width."""
-    parted = [row.cells for row in rows if len(row.cells) > 1]
+    parted = [row.cells[: columns.MAX_COLUMNS] for row in rows if len(row.cells) > 1]
     clean = [[cell for cell in cells if not set(cell) & set(_FORMATS)] for cells in parted]
     return (
         sum(any(map(columns.names_photo, cells)) for cells in clean),
@@ -121,7 +123,7 @@ def _header(rows: list[_Row], source: Source) -> tuple[list[str], int]:
         return sum(columns.is_named(cell) or cell.strip().casefold() in flagged for cell in rows[index].cells)
 
     wide = [index for index, row in enumerate(rows) if len(row.cells) > 1]
-    first_photo = next((index for index, row in enumerate(rows) if row.has_photo), None)
+    first_photo = next((index for index in wide if rows[index].has_photo), None)
     candidates = wide[:20] if first_photo is None else [index for index in wide if index < first_photo]
     best = max(candidates, key=lambda index: (known(index), index if first_photo else -index), default=None)
     if best is None:
@@ -149,10 +151,8 @@ def _width(path: str, rows: list[_Row], source: Source) -> int:
 def _require_one_caption(path: str, row: _Row, width: int, ends_in_caption: bool, source: Source) -> None:
     """Refuses a row with too many cells, unless they are plainly the rest of its one caption."""
     goes_on = source.caption_columns or all(re.match(r" |\d{3}\b", cell) for cell in row.cells[width:])
-    partly_quoted = not all(cell.strip() in row.text for cell in row.cells) or row.text.lstrip().startswith(
-        '"'
-    )
-    if not (ends_in_caption and goes_on) or partly_quoted:
+    verbatim = all(cell.strip() in row.text for cell in row.cells) and not row.text.lstrip().startswith('"')
+    if not (ends_in_caption and goes_on and verbatim):
         raise UserError(
             f"{path}, line {row.line} has {len(row.cells)} cells where {width} are expected. "
             "Put captions that hold the separator in quotes. Or give "

@@ -35,7 +35,9 @@ def read(path: str, text: str, source: Source) -> Listing:
 
 def _values(path: str, text: str) -> Iterator[tuple[str, Any]]:
     """The one value of a JSON file, or the many of JSON lines, each with its place."""
-    decoder = json.JSONDecoder(object_hook=_lighten, parse_constant=lambda _: None, strict=False)
+    decoder = json.JSONDecoder(
+        object_hook=_lighten, parse_float=str, parse_constant=lambda _: None, strict=False
+    )
     line, start, end = 1, 0, 0
     while (following := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, start = line + text.count("\n", start, following), following

@@ -3,6 +3,7 @@
 import glob as local
 import io
 import os
+import re
 from typing import IO, Any
 
 import charset_normalizer
@@ -10,7 +11,7 @@ import charset_normalizer
 from tfrecords_tools.errors import UserError, require
 
 MAX_BYTES = 2**30  # Seven times Karpathy's COCO file.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]  # With more, short files are guessed wrongly.
 _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"%PDF")
 
 
@@ -99,13 +100,15 @@ def read_text(path: str, encoding: str | None = None, notes: list[str] | None = 
     readings = charset_normalizer.from_bytes(
         content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=99
     )
-    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)  # Else the likeliest.
-    if text is None:
+    best = min(readings, key=lambda r: (r.encoding != "utf_8", r.chaos, r.encoding), default=None)
+    if best is None or "\0" in (text := str(best))[:2]:
         raise UserError(
-            f"{path} is not {encoding or 'readable'} text. Save it as UTF-8, or give its --encoding."
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or give its --encoding."
         )
-    if notes is not None and not encoding and not text.encoding.startswith("utf"):
+    if notes is not None and not encoding and not best.encoding.startswith("utf"):
+        sample = re.search(r"[^\0-\x7f].{0,20}", text)
         notes.append(
-            f"{path} is read as {text.encoding}. If its letters come out wrong, give its --encoding."
+            f"{path} is read as {best.encoding}, which gives {sample and sample[0].strip()!r}. "
+            "If that is wrong, give its --encoding."
         )
-    return str(text)
+    return text

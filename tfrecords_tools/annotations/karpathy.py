@@ -16,7 +16,7 @@ def read(path: str, document: dict[str, Any]) -> Listing:
 def _image(entry: Any, place: str) -> CaptionedImage:
     if not isinstance(entry, dict) or not entry.get("filename"):
         raise UserError(f"{place} has no filename. Add it, or remove the entry.")
-    name = posixpath.join(str(entry.get("filepath") or ""), str(entry["filename"]))
+    name = posixpath.join(*(str(entry.get(key) or "").strip() for key in ("filepath", "filename")))
     image_id = next(
         (identifier(entry[key]) for key in ("cocoid", "imgid") if entry.get(key) is not None), name
     )

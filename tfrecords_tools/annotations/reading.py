@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import os
 import posixpath
 import re
@@ -13,6 +14,7 @@ from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.errors import require
 
+MAX_CAPTION = 20_000
 _TFDS = "tfds:"
 _METADATA = re.compile(r"(.*/)?metadata\.(csv|jsonl)", re.IGNORECASE)
 _CAPTION_FILE = re.compile(
@@ -39,11 +41,19 @@ class Annotations:
         self._embedded = embedded
         self._folder = functools.cache(PhotoFolder)
 
+    @property
+    def has_photos(self) -> bool:
+        """Whether the photos come with the captions, so that --images is not needed."""
+        names = (image.name for image in self.images[:100])
+        return bool(self._embedded) or any(files.is_file(os.path.join(self._home, name)) for name in names)
+
+    def folder(self, images_dir: str | None) -> PhotoFolder:
+        """`images_dir`, or else the folder of the captions."""
+        return self._folder(os.path.expanduser(images_dir or self._home))
+
     def locate(self, image: CaptionedImage, images_dir: str | None) -> str | None:
-        """The photo's path, under `images_dir` or else beside the captions. None if the data set holds it."""
-        if image.name in self._embedded:
-            return None
-        return self._folder(os.path.expanduser(images_dir or self._home)).locate(image.name)
+        """The photo's path, or None if the data set's own records hold it."""
+        return None if image.name in self._embedded else self.folder(images_dir).locate(image.name)
 
     def photo(self, image: CaptionedImage, images_dir: str | None) -> bytes:
         path = self.locate(image, images_dir)
@@ -52,13 +62,13 @@ class Annotations:
 
 def read(source: Source) -> Annotations:
     given = _given(source)
-    home = _common([path if files.is_folder(path) else os.path.dirname(path) for _, path in given])
+    home = _common([path if files.is_folder(path) else os.path.dirname(path) or "." for _, path in given])
     parts = [(split, file) for split, path in given for file in _files(path)]
     named = splits.of_paths([path.removeprefix(home) for _, path in parts])
     listings = []
     for (fixed, path), by_name in zip(parts, named, strict=True):
         listing = _listing(path, source)
-        require(any(map(_has_caption, listing.images)), f"{path} holds no captions.")
+        _check(listing, path)
         listings.append(_placed(listing, path, home, fixed, by_name))
     notes = list(dict.fromkeys(note for listing in listings for note in listing.notes))
     images = splits.merge((image for listing in listings for image in listing.images), notes)
@@ -67,8 +77,14 @@ def read(source: Source) -> Annotations:
     return Annotations(format, splits.settle(images, source, notes), notes, home or ".", embedded)
 
 
-def _has_caption(image: CaptionedImage) -> bool:
-    return any(map(str.strip, image.captions))
+def _check(listing: Listing, path: str) -> None:
+    lengths = ((len(caption.strip()), image.name) for image in listing.images for caption in image.captions)
+    longest, name = max(lengths, default=(0, ""))
+    require(longest, f"{path} holds no captions.")
+    require(
+        longest <= MAX_CAPTION,
+        f"{path}: a caption of {name[:200]} passes the limit of {MAX_CAPTION:,} characters. Shorten it.",
+    )
 
 
 def _given(source: Source) -> list[tuple[str | None, str]]:
@@ -82,15 +98,15 @@ def _given(source: Source) -> list[tuple[str | None, str]]:
         paths = [path] if path.startswith(_TFDS) or files.exists(path) else files.glob(path)
         hint = f" For tensorflow-datasets, write {_TFDS}{path}." if re.fullmatch(r"\w+", path) else ""
         require(paths, f"{path} does not exist.{hint}")
-        given += [
-            (split, path if "://" in path or path.startswith(_TFDS) else os.path.normpath(path))
-            for path in paths
-        ]
+        given += [(split, p if "://" in p or p.startswith(_TFDS) else os.path.abspath(p)) for p in paths]
     return list(dict.fromkeys(given))
 
 
 def _common(folders: list[str]) -> str:
-    return "/".join(os.path.commonprefix([folder.rstrip("/").split("/") for folder in folders]))
+    """The deepest folder that holds these. `os.path.commonpath` would spoil `gs://`."""
+    levels = zip(*(folder.rstrip("/").split("/") for folder in folders), strict=False)
+    shared = [names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels)]
+    return "/" if shared == [""] else "/".join(shared)
 
 
 def _files(path: str) -> list[str]:
@@ -105,7 +121,7 @@ def _files(path: str) -> list[str]:
         named = splits.of_paths(found)
         require(
             len(found) < 2 or (all(named) and len(set(named)) == len(named)),
-            f"{path} holds several caption files ({', '.join(found[:6])}). Give --annotations the right ones.",
+            f"{path} holds several caption files ({', '.join(found[:6])}). Name the right ones.",
         )
     return [os.path.join(path, name) for name in found] or [path]
 
@@ -128,8 +144,10 @@ def _listing(path: str, source: Source) -> Listing:
     require(text and not text.isspace(), f"{path} is empty.")
     if documents.recognises(path, text):
         listing = documents.read(path, text, source)
+    elif form := flickr.recognise(text):
+        listing = form.read(path, text)
     else:
-        listing = flickr.read(path, text) if flickr.recognises(text) else delimited.read(path, text, source)
+        listing = delimited.read(path, text, source)
     format = f"Hugging Face image folder, {listing.format}" if _METADATA.fullmatch(path) else listing.format
     return Listing(format, listing.images, [*notes, *listing.notes])
 

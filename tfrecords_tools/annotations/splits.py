@@ -105,6 +105,8 @@ def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> li
     for image in images:
         if not image.captions:
             left_out["with no caption"].append(image.name)
+        elif re.search("[\ud800-\udfff]", f"{image.name} {image.id}"):
+            left_out["whose names are not UTF-8"].append(ascii(image.name))
         elif image.split == UNLISTED:
             left_out["in no split"].append(image.name)
         elif image.split == "restval" and not source.restval:

@@ -1,5 +1,6 @@
 """A data set that tensorflow-datasets has built. Its photos stay in its records until they are asked for."""
 
+import dataclasses
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -23,31 +24,33 @@ def read(name: str, source: Source) -> Listing:
         f"{name} is not stored as TFRecords. Build it again with --file_format=tfrecord.",
     )
     leaves = dict(_leaves(info.features))
-    photo_key = next((key for key, leaf in leaves.items() if isinstance(leaf, tfds.features.Image)), None)
-    photo_key = "image" if isinstance(leaves.get("image"), tfds.features.Image) else photo_key
+    photo_keys = [key for key, leaf in leaves.items() if isinstance(leaf, tfds.features.Image)]
+    photo_key = "image" if "image" in photo_keys else next(iter(photo_keys), None)
     text_keys = [key for key, leaf in leaves.items() if leaf.tf_dtype == tf.string]
-    id_keys = [key for key in leaves if key not in text_keys and columns.is_named(key, columns.ID_NAMES)]
-    name_key = source.image_column or next(
-        (key for key in text_keys if columns.is_named(key, columns.IMAGE_NAMES + columns.ID_NAMES)), None
+    id_keys = [key for key in leaves if columns.is_named(key, columns.ID_NAMES)]
+    name_keys = [key for key in text_keys if columns.is_named(key, columns.IMAGE_NAMES)]
+    name_keys += [key for key in text_keys if key == "name" and not photo_key]  # As in a data folder.
+    name_key = source.image_column or next(iter(name_keys), None)
+    require(
+        not name_key or name_key in leaves,
+        f"{name} has no feature {name_key}. Give --image_column one of {', '.join(leaves)}.",
     )
 
     known = [split for split in info.splits if splits.spelled(split)]
     records, places = [], {}
     for split in known or info.splits:
         for number, (place, fields) in enumerate(_examples(info.splits[split].filepaths)):
-            record: dict[str, Any] = {
-                key: [text.decode(errors="replace") for text in fields[key].bytes_list.value]
-                for key in text_keys
-            }
-            record |= {key: next(iter(fields[key].int64_list.value), None) for key in id_keys}
-            given = record.pop(name_key or "", None)
-            photo = str(
-                identifier(given[0] if isinstance(given, list) else given) if given else f"{split}/{number}"
+            record: dict[str, Any] = {key: _values(fields[key]) for key in text_keys}
+            record |= {key: next(iter(_values(fields[key])), None) for key in id_keys}
+            given = _values(fields[name_key]) if name_key else []
+            photo = (
+                str(identifier(given[0])) if given else f"{split}/{record[id_keys[0]] if id_keys else number}"
             )
-            record |= {source.image_column or "file_name": photo, "split": split if len(known) > 1 else None}
+            record |= {name_key or "file_name": photo, "split": split if len(known) > 1 else None}
             records.append((f"{split} example {number}", record))
             places[photo] = place
-    listing = columns.read(columns.Table.of("tensorflow-datasets", name, records), source)
+    table = columns.Table.of("tensorflow-datasets", name, records)
+    listing = columns.read(table, dataclasses.replace(source, image_column=name_key or "file_name"))
 
     def embedded(photo: str) -> bytes:
         path, offset, length = places[photo]
@@ -98,3 +101,8 @@ def _examples(paths: list[Any]) -> Iterator[tuple[tuple[str, int, int], Any]]:
 
 def _fields(record: bytes) -> Any:
     return tf.train.Example.FromString(record).features.feature
+
+
+def _values(field: Any) -> list[str]:
+    texts = [text.decode(errors="replace") for text in field.bytes_list.value]
+    return texts or [str(number) for number in field.int64_list.value]

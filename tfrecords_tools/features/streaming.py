@@ -3,8 +3,6 @@
 import itertools
 import os
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 
@@ -18,7 +16,6 @@ from tfrecords_tools.features.entry import Entry
 from tfrecords_tools.features.matching import Matcher
 
 _READERS = {r"\.np[yz]$": arrays, r"\.(h5|hdf5?)$": hdf5, r"\.tsv(\.\d+)?$": tsv}
-_DAMAGE = (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error)
 
 
 def stream(
@@ -39,7 +36,7 @@ def stream(
             continue
         try:
             regions, boxes = entry.load()
-        except _DAMAGE as error:
+        except Exception as error:  # NumPy, zipfile and h5py raise many kinds.
             report(f"Skipped {entry.place} (image {image.id}): {error}.")
             continue
         channels = channels or regions.shape[1]

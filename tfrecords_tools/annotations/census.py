@@ -1,0 +1,48 @@
+"""Counts what training would see of each split's captions. Importing this loads TensorFlow."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfrecords_tools import text
+from tfrecords_tools.annotations.listing import CaptionedImage
+from tfrecords_tools.vocabulary import UNKNOWN, Vocabulary, default_min_count
+
+
+@dataclasses.dataclass(frozen=True)
+class Counts:
+    """Of one split."""
+
+    images: int
+    lengths: np.ndarray  # The words of each caption.
+    unknown_rate: float  # The share of its words that are outside the vocabulary.
+
+
+@dataclasses.dataclass(frozen=True)
+class Census:
+    tokenizer: text.Tokenizer
+    min_count: int
+    words: int  # In the vocabulary, without the end and the unknown word.
+    splits: dict[str, Counts]
+
+    @classmethod
+    def of(
+        cls,
+        images: Sequence[CaptionedImage],
+        tokenizer: text.Tokenizer | None = None,
+        min_count: int | None = None,
+    ) -> "Census":
+        """The tokenizer and the vocabulary come from the training split alone, as in training."""
+        members = {split: [i for i in images if i.split == split] for split in ("train", "val", "test")}
+        captions = {split: [c for i in held for c in i.captions] for split, held in members.items()}
+        tokenizer = tokenizer or text.detect(captions["train"] or captions["val"] + captions["test"])
+        words = {split: text.tokenize(held, tokenizer) for split, held in captions.items() if held}
+        min_count = min_count or default_min_count(len(captions["train"]))
+        vocabulary = Vocabulary.build(words.get("train", []), min_count, tokenizer)
+        splits = {}
+        for split, held in words.items():
+            lengths = np.array([len(caption) for caption in held])
+            unknown = sum(vocabulary.encode(caption).count(UNKNOWN) for caption in held)
+            splits[split] = Counts(len(members[split]), lengths, unknown / max(1, lengths.sum()))
+        return cls(tokenizer, min_count, len(vocabulary) - 2, splits)

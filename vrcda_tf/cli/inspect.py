@@ -1,0 +1,102 @@
+"""Shows what is understood of a caption file, before any time is spent on it.
+
+  vrcda inspect --annotations=captions.csv --images=photos
+  vrcda inspect --annotations=captions.csv --dump
+
+docs/formats.md lists the formats.
+"""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+from absl import flags as absl_flags
+
+from tfrecords_tools import annotations
+from tfrecords_tools.annotations.audit import Audit
+from tfrecords_tools.errors import require
+from vrcda_tf.cli import main, options
+from vrcda_tf.evaluation import tables
+
+_SHOWN = 10  # Photos named for each kind of fault.
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    images: Annotated[str | None, "The folder of photos, to check for missing and copied ones."] = None
+    dump: Annotated[bool, "Print one JSON line an image, with its split and its captions as typed."] = False
+    tokenizer: Annotated[
+        Literal["ptb", "plain", "characters"] | None, "How words are split. By default, to suit the script."
+    ] = None
+    min_count: Annotated[
+        int | None, "How often a word must occur to be known. By default 1, 2 or 5, by the amount of text."
+    ] = None
+
+    def __post_init__(self) -> None:
+        require(self.min_count is None or self.min_count >= 1, "--min_count must be 1 or more.")
+
+
+def define(flags: absl_flags.FlagValues) -> None:
+    options.define(flags, annotations.Source, Request)
+
+
+def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
+    request = options.read(flags, Request)
+    read = annotations.read(options.read(flags, annotations.Source))
+    require(read.images, f"No image is left to use. {' '.join(read.notes)}")
+    findings = [*_photos(read, request), *read.notes]
+    if request.dump:
+        for image in read.images:
+            print(_json({"image": image.name, "split": image.split, "captions": image.captions}))
+        sys.stderr.writelines(f"{tables.escape(line, 'text')}\n" for line in findings)
+    else:
+        first = read.images[0]
+        heading = [f"Format: {read.format}", f"First image: {first.name}: {first.captions[0][:200]}"]
+        parts = [tables.remarks(heading, "text"), _words(read, request), tables.remarks(findings, "text")]
+        print(_printable("\n\n".join(parts)))
+
+
+def _words(read: annotations.Annotations, request: Request) -> str:
+    with main.hide_start_up_noise():  # Only here, so that --dump starts at once.
+        import numpy as np
+
+        from tfrecords_tools.annotations.census import Census
+
+    census = Census.of(read.images, request.tokenizer, request.min_count)
+    rows = [["Split", "Images", "Captions", "Words: least", "median", "95%", "most", "Unknown words"]]
+    for split, counts in census.splits.items():
+        lengths = np.percentile(counts.lengths, [0, 50, 95, 100], method="inverted_cdf")
+        numbers = [counts.images, len(counts.lengths), *lengths]
+        rows.append([split, *(f"{number:,}" for number in numbers), f"{counts.unknown_rate:.1%}"])
+    return (
+        f"{tables.table(rows, 'text')}\n\nVocabulary: {census.words:,} words "
+        f"(--tokenizer={census.tokenizer}, --min_count={census.min_count})"
+    )
+
+
+def _photos(read: annotations.Annotations, request: Request) -> Iterator[str]:
+    if not request.images and (request.dump or not read.has_photos):
+        yield from [] if request.dump else ["Photos are not checked. Give --images to check them."]
+        return
+    audit = Audit.of(read, request.images)
+    copies = [" = ".join(f"{image.name} ({image.split})" for image in group[:5]) for group in audit.copies]
+    yield from _listed(f"Missing photos: {len(audit.missing):,} of {len(read.images):,}", audit.missing)
+    yield from _listed(f"Photos copied into two splits under other names: {len(copies):,}", copies)
+
+
+def _listed(heading: str, lines: Sequence[str]) -> list[str]:
+    rest = [f"and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else []
+    return [heading, *(f"  {line}" for line in [*lines[:_SHOWN], *rest])]
+
+
+def _json(value: object) -> str:
+    """One line, with letters as they are where the output can hold them."""
+    line = json.dumps(value, ensure_ascii=False)
+    return line if line.isprintable() and _printable(line) == line else json.dumps(value)
+
+
+def _printable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
