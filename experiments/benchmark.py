@@ -136,7 +136,9 @@ def main() -> None:
             seconds, compiling = measure(work, args.repeats)
             share = useful_operations(workload, model) / seconds / peak
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-            print(f"{name:8}{workload:16}{seconds:8.3f}{compiling:9.1f}{share:9.0%}{memory:11.1f}", flush=True)
+            print(
+                f"{name:8}{workload:16}{seconds:8.3f}{compiling:9.1f}{share:9.0%}{memory:11.1f}", flush=True
+            )
     reward, batch = tf.function(make_reward(), jit_compile=True), make_batch()
     captions = [tf.concat([x, x[:, :1]], 1)[..., :MAX_WORDS] for x in batch[2:]]  # The samples, and greedy's.
     print(f"Reward alone: {measure(lambda: reward(*captions, *batch[2:]), args.repeats)[0]:.4f} s")

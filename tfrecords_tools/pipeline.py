@@ -117,7 +117,9 @@ def _shards(data: DataFolder, split: str) -> tf.data.Dataset:
 
 
 def _records(path: tf.Tensor, start: tf.Tensor, length: tf.Tensor) -> tf.data.Dataset:
-    return tf.data.TFRecordDataset(path).apply(tf.data.experimental.assert_cardinality(length)).enumerate(start)
+    return (
+        tf.data.TFRecordDataset(path).apply(tf.data.experimental.assert_cardinality(length)).enumerate(start)
+    )
 
 
 def _parse(data: DataFolder, record: tf.Tensor, view: tf.Tensor | int) -> Images:

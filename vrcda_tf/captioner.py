@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfrecords_tools.vocabulary import END, UNKNOWN
+from vrcda_tf import recurrence
 from vrcda_tf.config import MODELS, ModelConfig
 from vrcda_tf.decoding import sampling
 from vrcda_tf.decoding.tokens import Step, real_words
@@ -43,9 +44,14 @@ class Captioner(keras.layers.Layer):
 
         self.project = Linear(width, dtype=dtype)
         self.embedding = self.add_weight(
-            (vocabulary_size, width), keras.initializers.RandomNormal(stddev=0.5), name="embedding", autocast=False
+            (vocabulary_size, width),
+            keras.initializers.RandomNormal(stddev=0.5),
+            name="embedding",
+            autocast=False,
         )
-        self.updown = UpDownCell(look(width, dtype=dtype), language(width, **levels, dtype=dtype), dtype=dtype)
+        self.updown = UpDownCell(
+            look(width, dtype=dtype), language(width, **levels, dtype=dtype), dtype=dtype
+        )
         self.logits1 = Linear(vocabulary_size, dtype=dtype)
         self.context: Any = ContextCell(width, dtype=dtype) if has_context else None
         self.logits2: Any = Linear(vocabulary_size, dtype=dtype) if has_context else None
@@ -81,7 +87,12 @@ class Captioner(keras.layers.Layer):
         return (first,) if memory.context is None else (first, ContextState(*[zeros] * 3))
 
     def step(
-        self, memory: Memory, words: tf.Tensor, state: Any, noise: Noise | None = None, mu: float | None = None
+        self,
+        memory: Memory,
+        words: tf.Tensor,
+        state: Any,
+        noise: Noise | None = None,
+        mu: float | None = None,
     ) -> tuple[tf.Tensor, State, Details]:
         """Reads words [B, S], and gives the next word's log-probabilities [B, S, V].
 
@@ -104,7 +115,9 @@ class Captioner(keras.layers.Layer):
 
     def greedy(self, memory: Memory) -> tf.Tensor:
         """The likeliest word at each step: ids [B, max_words], padded with END."""
-        return sampling.greedy(self.stepper(memory), self.initial_state(memory, 1), self.config.max_words)[:, 0]
+        return sampling.greedy(self.stepper(memory), self.initial_state(memory, 1), self.config.max_words)[
+            :, 0
+        ]
 
     def follow(self, memory: Memory, captions: tf.Tensor, mu: float | None = None) -> Details:
         """Teacher forcing on ids [B, S, T]: each word's `log_prob`, and the details [B, S, T, ...] of its step."""
@@ -127,7 +140,8 @@ class Captioner(keras.layers.Layer):
         return tf.reduce_sum(tf.where(real_words(captions), log_probs, 0.0), -1)
 
     def _embed(self, words: tf.Tensor) -> tf.Tensor:
-        return tf.cast(tf.gather(self.embedding.value, words), self.compute_dtype)
+        rows = recurrence.product(lambda ids, table: tf.gather(table, ids), words, self.embedding)
+        return tf.cast(rows, self.compute_dtype)
 
     def _predict(self, logits: Linear, hidden: tf.Tensor, noise: Noise | None, name: str) -> tf.Tensor:
         hidden = dropout(hidden, self.config.output_dropout, noise, name)

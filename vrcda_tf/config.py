@@ -40,4 +40,6 @@ def check_range(settings: Any, names: str, low: float, high: float = 10**9) -> N
     """Refuses a setting that lies outside a range. One that is None passes."""
     for name in names.split():
         value = getattr(settings, name)
-        require(value is None or low <= value <= high, f"--{name} must be from {low} to {high:,}, not {value}.")
+        require(
+            value is None or low <= value <= high, f"--{name} must be from {low} to {high:,}, not {value}."
+        )

@@ -1,31 +1,25 @@
 """Stateless randomness: the same key and counter always give the same numbers."""
 
+import dataclasses
 import zlib
-from collections.abc import Iterator
 
 import tensorflow as tf
 
 
+@dataclasses.dataclass(frozen=True)
 class Noise:
-    """The random numbers of one pass over one batch.
+    """The random numbers of one pass over one batch. Each name has its own, at each step of a loop."""
 
-    Each name has its own stream. A name that is used inside the loop gets its numbers for all `steps` from
-    one draw, since a generator for each step takes long to compile.
-    """
+    key: str
+    counter: tf.Tensor | int
+    step: tf.Tensor | int = 0
 
-    def __init__(self, key: str, counter: tf.Tensor | int, steps: int = 1) -> None:
-        self._key, self._counter, self._steps = key, counter, steps
-        self._streams: dict[str, Iterator[tf.Tensor]] = {}
-
-    def over(self, steps: int) -> "Noise":
-        """Noise for a loop, in which each name is used once a step."""
-        return Noise(self._key, self._counter, steps)
+    def at(self, step: tf.Tensor) -> "Noise":
+        return dataclasses.replace(self, step=step)
 
     def uniform(self, name: str, shape: tf.TensorShape) -> tf.Tensor:
-        if name not in self._streams:
-            seed = tf.stack([zlib.crc32(f"{self._key}/{name}".encode()) >> 1, self._counter])
-            self._streams[name] = iter(tf.unstack(tf.random.stateless_uniform([self._steps, *shape], seed)))
-        return next(self._streams[name])
+        stream = zlib.crc32(f"{self.key}/{name}".encode()) >> 2
+        return tf.random.stateless_uniform(shape, tf.stack([stream + self.step, self.counter]))
 
 
 def dropout(x: tf.Tensor, rate: float, noise: Noise | None, name: str) -> tf.Tensor:

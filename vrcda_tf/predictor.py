@@ -14,6 +14,7 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.rules import make_rule
 from vrcda_tf.decoding.sampling import sample
 from vrcda_tf.decoding.tokens import real_words
+from vrcda_tf.run import Checkpoint, Run
 
 
 class Predictor:
@@ -32,11 +33,20 @@ class Predictor:
             f"--mu weighs the context pass, and {models[0].config.model} has none. Leave it out.",
         )
         self._rule = make_rule(options, vocabulary, self.steps)
-        signature = [tf.TensorSpec([None, None, self.channels], tf.float16), tf.TensorSpec([None, None], tf.bool)]
+        signature = [
+            tf.TensorSpec([None, None, self.channels], tf.float16),
+            tf.TensorSpec([None, None], tf.bool),
+        ]
         self.captions = tf.function(self._captions, input_signature=signature, autograph=False)
         self.details = tf.function(self._details, input_signature=signature, autograph=False)
 
-    def search(self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Memory]) -> tuple[tf.Tensor, tf.Tensor]:
+    @classmethod
+    def of(cls, runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint = "best") -> "Predictor":
+        return cls([run.load_model(checkpoint) for run in runs], runs[0].vocabulary, options)
+
+    def search(
+        self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Memory]
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """Ids [B, n_best, T] and their log-probabilities [B, n_best]."""
         options, pairs = self.options, list(zip(self.models, memories, strict=True))
 

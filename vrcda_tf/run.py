@@ -22,6 +22,7 @@ from vrcda_tf.training.settings import PHASES, Training
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 
+Path = str | os.PathLike[str]
 # `best` is whichever phase's best weights score higher on validation.
 Checkpoint = Literal["best", "xe", "scst", "latest"]
 
@@ -39,11 +40,11 @@ class Run:
     fingerprint: str  # The data folder's.
 
     @staticmethod
-    def exists(path: str | os.PathLike[str]) -> bool:
+    def exists(path: Path) -> bool:
         return tf.io.gfile.exists(os.path.join(path, MANIFEST))
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "Run":
+    def open(cls, path: Path) -> "Run":
         path = os.fspath(path)
         require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda train`.")
         require(cls.exists(path), f"{path} is not a run folder. Give the --run_dir of `vrcda train`.")
@@ -58,7 +59,32 @@ class Run:
                 **stored["data"],
             )
         except (KeyError, TypeError) as error:
-            raise UserError(f"The settings in {path} are damaged ({error}). Restore them from a copy.") from None
+            raise UserError(
+                f"The settings in {path} are damaged ({error}). Restore them from a copy."
+            ) from None
+
+    @classmethod
+    def open_all(cls, paths: Path | Sequence[Path]) -> list["Run"]:
+        """One run, or the members of an ensemble."""
+        runs = [cls.open(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        require(runs, "Give a run folder.")
+        for other in runs[1:]:
+            runs[0].require_same_features(other)
+            require(
+                other.vocabulary == runs[0].vocabulary,
+                f"{other.path} and {runs[0].path} have different vocabularies, so they cannot be an ensemble.",
+            )
+        return runs
+
+    def open_data(self, path: Path | None = None) -> DataFolder:
+        """A data folder that this run can caption. By default, its own."""
+        require(
+            path or tf.io.gfile.exists(self.data_dir),
+            f"The run's data folder, {self.data_dir}, is not there. Give --data_dir.",
+        )
+        data = DataFolder.open(path or self.data_dir)
+        self.require_same_features(data)
+        return data
 
     def save(self) -> None:
         """Writes all but the weights, and the manifest last."""
@@ -70,7 +96,9 @@ class Run:
             "model": dataclasses.asdict(self.config),
             "training": dataclasses.asdict(self.training),
             "encoder": self.encoder and self.encoder.name,
-            "data": {name: getattr(self, name) for name in ("regions", "channels", "data_dir", "fingerprint")},
+            "data": {
+                name: getattr(self, name) for name in ("regions", "channels", "data_dir", "fingerprint")
+            },
         }
         storage.write_json(self.file(MANIFEST), manifest)
 
@@ -104,7 +132,9 @@ class Run:
         if checkpoint not in PHASES:
             return self.checkpoints.newest()[0]
         path = self.best_path(checkpoint)
-        require(tf.io.gfile.exists(path), f"{path} does not exist. Give another --checkpoint, such as latest.")
+        require(
+            tf.io.gfile.exists(path), f"{path} does not exist. Give another --checkpoint, such as latest."
+        )
         return weights.read(path)[0]
 
     def load_model(self, checkpoint: Checkpoint = "best", precision: str = "float32") -> Captioner:

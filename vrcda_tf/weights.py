@@ -36,7 +36,9 @@ def named(layer: keras.layers.Layer) -> dict[str, tf.Variable]:
 def write(path: str, variables: Mapping[str, Any], note: Any = None) -> None:
     """Writes the variables one by one, with a JSON note. The file appears whole or not at all."""
     with storage.writing(path) as file:
-        stream: Any = types.SimpleNamespace(write=lambda data: file.write(data) or len(data), flush=file.flush)
+        stream: Any = types.SimpleNamespace(
+            write=lambda data: file.write(data) or len(data), flush=file.flush
+        )
         with zipfile.ZipFile(stream, "w") as archive:  # A GFile cannot seek, so zipfile must not try.
             for name, value in {_NOTE: json.dumps(note), **variables}.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

@@ -48,12 +48,19 @@ def beam_search(
         return (position < steps) & tf.reduce_any((best > NEVER / 2) & (best / kindest > needed))
 
     def advance(
-        position: tf.Tensor, scores: tf.Tensor, done: Finished, words: tf.Tensor, state: Any, captions: tf.Tensor
+        position: tf.Tensor,
+        scores: tf.Tensor,
+        done: Finished,
+        words: tf.Tensor,
+        state: Any,
+        captions: tf.Tensor,
     ) -> Any:
         log_probs, state = step(words, state)
         totals = scores[..., None] + rule(log_probs, captions, position)
         scores, parents, words = _choose(by_group(totals), diversity)
-        state, captions = tf.nest.map_structure(lambda x: tf.gather(x, parents, batch_dims=1), (state, captions))
+        state, captions = tf.nest.map_structure(
+            lambda x: tf.gather(x, parents, batch_dims=1), (state, captions)
+        )
         captions = tokens.append(captions, words, position)
 
         ended = ((words == END) | (position == steps - 1)) & (scores > NEVER / 2)

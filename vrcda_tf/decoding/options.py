@@ -11,15 +11,21 @@ from vrcda_tf.config import check_range
 class Decoding:
     beam_size: Annotated[int, "Beams an image. 1 is greedy decoding."] = 3
     n_best: Annotated[int, "Captions to return for an image: the best beams, or as many samples."] = 1
-    length_penalty: Annotated[float, "Rank beams by log-probability / length ** this. Above 0 lengthens."] = 0.0
+    length_penalty: Annotated[float, "Rank beams by log-probability / length ** this. Above 0 lengthens."] = (
+        0.0
+    )
     min_words: Annotated[int, "The fewest words in a caption."] = 1
-    max_words: Annotated[int | None, "The most words in a caption. By default, as many as in training."] = None
+    max_words: Annotated[int | None, "The most words in a caption. By default, as many as in training."] = (
+        None
+    )
     block_repeats: Annotated[bool, "Never write a word twice in a row."] = False
     block_trigrams: Annotated[bool, "Never write the same three words in a row twice."] = False
     block_bad_endings: Annotated[bool, 'Never end after a word such as "with" or "a".'] = False
     groups: Annotated[int, "Split the beams into this many groups, for diverse beam search."] = 1
     diversity: Annotated[float, "What a group pays for a word that an earlier group took at that step."] = 0.5
-    sample: Annotated[bool, "Sample, in place of beam search. The next three settings turn it on too."] = False
+    sample: Annotated[bool, "Sample, in place of beam search. The next three settings turn it on too."] = (
+        False
+    )
     temperature: Annotated[float, "Sample from probabilities raised to 1 / this."] = 1.0
     top_k: Annotated[int, "Sample from this many of the likeliest words. 0 means all."] = 0
     top_p: Annotated[float, "Sample from the likeliest words that hold this much probability."] = 1.0

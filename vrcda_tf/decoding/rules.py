@@ -14,7 +14,9 @@ def make_rule(options: Decoding, vocabulary: Vocabulary, steps: int) -> Rule:
     """The rule that the options ask for, for captions of up to `steps` words."""
     words = text.tokenize([options.prefix], vocabulary.tokenizer)[0] if options.prefix else []
     strange = [word for word in words if word not in vocabulary.ids]
-    require(not strange, f"The model does not know {', '.join(map(repr, strange))}. Give --prefix other words.")
+    require(
+        not strange, f"The model does not know {', '.join(map(repr, strange))}. Give --prefix other words."
+    )
     require(len(words) <= steps, f"--prefix has more than {steps} words. Raise --max_words.")
     require(options.min_words <= steps, f"--min_words is above the {steps} words allowed. Raise --max_words.")
     prefix = vocabulary.encode(words) + [-1] * (steps - len(words))

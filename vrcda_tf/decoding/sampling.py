@@ -44,7 +44,9 @@ def _decode(
     def going(position: tf.Tensor, words: tf.Tensor, *_: Any) -> tf.Tensor:
         return (position < steps) & ((position == 0) | tf.reduce_any(words != END))
 
-    def advance(position: tf.Tensor, words: tf.Tensor, state: Any, captions: tf.Tensor, total: tf.Tensor) -> Any:
+    def advance(
+        position: tf.Tensor, words: tf.Tensor, state: Any, captions: tf.Tensor, total: tf.Tensor
+    ) -> Any:
         alive = (position == 0) | (words != END)
         log_probs, state = step(words, state)
         words = tf.where(alive, pick(rule(log_probs, captions, position), position), END)

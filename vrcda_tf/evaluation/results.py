@@ -19,8 +19,11 @@ _SHAPE = 'A results file looks like [{"image_id": 42, "caption": "a dog"}, ...].
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 
-def write(path: str, captions: Mapping[Id, str]) -> None:
-    storage.write_json(path, [{"image_id": image, "caption": text} for image, text in captions.items()])
+def write(path: str, captions: Mapping[Id, str], n_best: Mapping[Id, list[str]] | None = None) -> None:
+    entries = [{"image_id": image, "caption": text} for image, text in captions.items()]
+    storage.write_json(
+        path, [e | {"captions": n_best[e["image_id"]]} for e in entries] if n_best else entries
+    )
 
 
 def read(path: str, notes: list[str] | None = None) -> dict[Id, str]:

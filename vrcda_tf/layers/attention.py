@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from vrcda_tf.layers.composite import Composite
 from vrcda_tf.layers.linear import Linear
 
 NEVER = -1e9  # A score whose share of a softmax is exactly 0.
@@ -19,7 +20,7 @@ class Items(NamedTuple):
 
 
 @keras.saving.register_keras_serializable("vrcda")
-class AdditiveAttention(keras.layers.Layer):
+class AdditiveAttention(Composite):
     """u_i = wᵀ tanh(W_m m_i + W_q q);   α = softmax(u);   Σ α_i m_i        (1, 4)"""
 
     def __init__(self, width: int, **kwargs: Any) -> None:

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import keras
 import tensorflow as tf
 
 from vrcda_tf.layers.attention import AdditiveAttention, Items
+from vrcda_tf.layers.composite import Composite
 from vrcda_tf.layers.lstm import Details, LSTMCell
 
 
@@ -17,7 +17,7 @@ class ContextState(NamedTuple):
     c3: tf.Tensor
 
 
-class ContextCell(keras.layers.Layer):
+class ContextCell(Composite):
     """att2_t = attend(C, [h2_t; att2_{t-1}]);   h3_t = LSTM3([h2_t; att2_t])        (7)"""
 
     def __init__(self, width: int, **kwargs: Any) -> None:
@@ -29,7 +29,9 @@ class ContextCell(keras.layers.Layer):
         """What follows from C, the draft's word embeddings [B, T, D], alone."""
         return self.attend.prepare(draft, mask)
 
-    def call(self, draft: Items, h2: tf.Tensor, state: ContextState) -> tuple[tf.Tensor, ContextState, Details]:
+    def call(
+        self, draft: Items, h2: tf.Tensor, state: ContextState
+    ) -> tuple[tf.Tensor, ContextState, Details]:
         att2, weights, _ = self.attend(draft, [h2, state.att2])
         h3, c3, _ = self.lstm3.step([h2, att2], state.h3, state.c3)
         return h3, ContextState(att2, h3, c3), {"draft_attention": weights}

@@ -44,7 +44,9 @@ class ONLSTMCell(LSTMCell):
         self, inputs: list[tf.Tensor], f: tf.Tensor, i: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, Details]:
         forget, write = map(cumax, tf.split(tf.cast(self.masters(inputs), tf.float32), 2, axis=-1))
-        master_f, master_i = (tf.repeat(tf.cast(x, f.dtype), self.chunk, axis=-1) for x in (forget, 1 - write))
+        master_f, master_i = (
+            tf.repeat(tf.cast(x, f.dtype), self.chunk, axis=-1) for x in (forget, 1 - write)
+        )
         overlap = master_f * master_i
         return (
             f * overlap + master_f - overlap,

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import keras
 import tensorflow as tf
 
+from vrcda_tf.layers.composite import Composite
 from vrcda_tf.layers.linear import Linear
 from vrcda_tf.layers.lstm import Details, LSTMCell
 from vrcda_tf.layers.visual import Query, VisualAttention
@@ -20,7 +20,7 @@ class UpDownState(NamedTuple):
     c2: tf.Tensor
 
 
-class UpDownCell(keras.layers.Layer):
+class UpDownCell(Composite):
     """Reads a word, looks at the image, and gives the state from which the next word is predicted.
 
     h1_t = LSTM1([x_t; h2_{t-1}; v̄])        (5)

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import keras
 import tensorflow as tf
 
 from vrcda_tf.layers.attention import AdditiveAttention
+from vrcda_tf.layers.composite import Composite
 from vrcda_tf.layers.lstm import Details
 
 
@@ -20,7 +20,7 @@ class Query(NamedTuple):
     previous_att1: tf.Tensor
 
 
-class VisualAttention(keras.layers.Layer):
+class VisualAttention(Composite):
     """att1_t = attend(V, h1_t)"""
 
     def __init__(self, width: int, **kwargs: Any) -> None:

@@ -2,14 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
 from tfrecords_tools.pipeline import Batch
 from tfrecords_tools.vocabulary import END
-from vrcda_tf.captioner import Captioner
+from vrcda_tf import recurrence
+from vrcda_tf.captioner import Captioner, Memory
 from vrcda_tf.decoding.tokens import never_unknown, real_words
-from vrcda_tf.layers.linear import unrolled
 from vrcda_tf.noise import Noise
 from vrcda_tf.training import corpus
 from vrcda_tf.training.reward import Reward
@@ -34,21 +35,22 @@ class CrossEntropy:
         real = tf.cast(batch.caption_mask[used], tf.float32)
         _, captions, steps = targets.shape
 
-        memory = model.prepare(batch.regions, batch.mask, noise)
-        state, words = model.initial_state(memory, captions), tf.fill(targets.shape[:2], END)
-        noise, losses = noise.over(steps), []
-        with unrolled(steps):
-            for target in tf.unstack(targets, axis=2):
-                log_p, state, details = model.step(memory, words, state, noise)
-                learnt = log_p + settings.draft_loss * details["log_p1"] if "log_p1" in details else log_p
-                smooth = settings.label_smoothing / model.vocabulary_size
-                wanted = tf.one_hot(target, model.vocabulary_size, 1 - settings.label_smoothing + smooth, smooth)
-                losses.append(-tf.reduce_sum(wanted * learnt, -1))
-                words = target
-                if settings.scheduled_sampling:
-                    own = noise.uniform("own word", target.shape) < settings.scheduled_sampling * done
-                    words = tf.where(own, _draw(log_p, noise), target)
-        loss = tf.reduce_sum(tf.stack(losses, 2) * real)
+        def step(memory: Memory, previous: Any, t: tf.Tensor) -> tuple[Any, tf.Tensor]:
+            now, target = noise.at(t), tf.gather(targets, t, axis=2)
+            log_p, state, details = model.step(memory, *previous, now)
+            learnt = log_p + settings.draft_loss * details["log_p1"] if "log_p1" in details else log_p
+            smooth = settings.label_smoothing / model.vocabulary_size
+            wanted = tf.one_hot(target, model.vocabulary_size, 1 - settings.label_smoothing + smooth, smooth)
+            words = target
+            if settings.scheduled_sampling:
+                own = now.uniform("own word", target.shape) < settings.scheduled_sampling * done
+                words = tf.where(own, _draw(log_p, now), target)
+            return (words, state), -tf.reduce_sum(wanted * learnt, -1)
+
+        memory, start = _start(model, batch, noise, captions)
+        longest = tf.cast(tf.reduce_max(tf.reduce_sum(real, -1)), tf.int32)
+        losses = recurrence.scan(step, memory, start, steps, lambda _, t: t < longest)  # [T, B, S]
+        loss = tf.reduce_sum(tf.transpose(losses, [1, 2, 0]) * real)
         return loss, {"loss": loss, "words": tf.reduce_sum(real), "captions": tf.reduce_sum(real[..., 0])}
 
 
@@ -75,22 +77,34 @@ class SelfCritical:
 
     def sample(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
         """Ids [B, S, T], and the log-probability [B, S] that each was drawn with, up to and with its END."""
-        model, steps, captions = self.model, self.model.config.max_words, self.settings.captions_per_image
-        memory = model.prepare(batch.regions, batch.mask, noise)
-        state, words = model.initial_state(memory, captions), tf.fill([batch.mask.shape[0], captions], END)
-        noise, drawn, log_probs = noise.over(steps), [], []
-        with unrolled(steps):
-            for _ in range(steps):
-                log_p, state, _ = model.step(memory, words, state, noise)
-                log_p = tf.nn.log_softmax(never_unknown(log_p))
-                words = _draw(log_p, noise)
-                drawn.append(words)
-                log_probs.append(tf.reduce_sum(tf.one_hot(words, model.vocabulary_size) * log_p, -1))
-        samples = tf.stack(drawn, 2)
-        real = real_words(samples)
-        return tf.where(real, samples, END), tf.reduce_sum(tf.where(real, tf.stack(log_probs, 2), 0.0), -1)
+        model = self.model
+
+        def alive(previous: Any, t: tf.Tensor) -> tf.Tensor:
+            return (t == 0) | (previous[0] != END)
+
+        def step(memory: Memory, previous: Any, t: tf.Tensor) -> tuple[Any, Any]:
+            log_p, state, _ = model.step(memory, *previous, noise.at(t))
+            log_p = tf.nn.log_softmax(never_unknown(log_p))
+            words = tf.where(alive(previous, t), _draw(log_p, noise.at(t)), END)
+            log_prob = tf.reduce_sum(tf.one_hot(words, model.vocabulary_size) * log_p, -1)
+            return (words, state), (words, tf.where(alive(previous, t), log_prob, 0.0))
+
+        memory, start = _start(model, batch, noise, self.settings.captions_per_image)
+        steps = model.config.max_words
+        words, log_probs = recurrence.scan(step, memory, start, steps, lambda *x: tf.reduce_any(alive(*x)))
+        return tf.transpose(words, [1, 2, 0]), tf.reduce_sum(log_probs, 0)
+
+
+def _start(model: Captioner, batch: Batch, noise: Noise, captions: int) -> tuple[Memory, Any]:
+    """The memory, and the first words with the first state."""
+    memory = model.prepare(batch.regions, batch.mask, noise)
+    return memory, (tf.fill([batch.mask.shape[0], captions], END), model.initial_state(memory, captions))
 
 
 def _draw(log_p: tf.Tensor, noise: Noise) -> tf.Tensor:
     """One word from each distribution, by the Gumbel-max trick."""
-    return tf.argmax(log_p - tf.math.log(-tf.math.log(noise.uniform("draw", log_p.shape))), -1, tf.int32)
+
+    def choose() -> tf.Tensor:
+        return tf.argmax(log_p - tf.math.log(-tf.math.log(noise.uniform("draw", log_p.shape))), -1, tf.int32)
+
+    return recurrence.decide(choose)

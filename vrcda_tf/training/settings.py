@@ -22,7 +22,9 @@ class Training:
     init_from: Annotated[str | None, "A run folder whose best weights to start from."] = None
 
     tokenizer: Annotated[text.Tokenizer | None, "How to split words. By default, told from the text."] = None
-    min_count: Annotated[int | None, "Words seen less often are unknown. By default 1, 2 or 5, by size."] = None
+    min_count: Annotated[int | None, "Words seen less often are unknown. By default 1, 2 or 5, by size."] = (
+        None
+    )
 
     optimizer: Annotated[Literal["adam", "sgd"], "The update rule."] = "adam"
     learning_rate: Annotated[float, "The highest rate of cross-entropy training."] = 2e-3

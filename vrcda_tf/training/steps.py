@@ -25,7 +25,9 @@ class Steps:
         self._apply = devices.compile(optimizer.apply)
         self._run = tf.function(self._loop, autograph=False)
 
-    def __call__(self, batches: Iterator[Batch], schedule: list[tuple[int, float, float]], stop: bool) -> Totals:
+    def __call__(
+        self, batches: Iterator[Batch], schedule: list[tuple[int, float, float]], stop: bool
+    ) -> Totals:
         """Takes a step for each number, learning rate and share of the phase done. Totals are summed.
 
         `skipped` counts the steps with non-finite gradients. `stop` is above 0 if any worker wishes to.
@@ -38,16 +40,22 @@ class Steps:
         *schedule, stop = plan
 
         def step(i: tf.Tensor) -> Totals:
-            totals = self._strategy.run(self._step, (next(batches), *(column[i] for column in schedule), stop))
+            totals = self._strategy.run(
+                self._step, (next(batches), *(column[i] for column in schedule), stop)
+            )
             return self._strategy.experimental_local_results(totals)[0]
 
         return _sum(step, count if self.most_steps > 1 else 1)
 
-    def _step(self, batch: Batch, number: tf.Tensor, rate: tf.Tensor, done: tf.Tensor, stop: tf.Tensor) -> Totals:
+    def _step(
+        self, batch: Batch, number: tf.Tensor, rate: tf.Tensor, done: tf.Tensor, stop: tf.Tensor
+    ) -> Totals:
         replica, passes = tf.distribute.get_replica_context(), self._passes
         first = (number * replica.num_replicas_in_sync + replica.replica_id_in_sync_group) * passes
         parts = [tf.reshape(x, [passes, x.shape[0] // passes, *x.shape[1:]]) for x in batch]
-        gradients, totals = _sum(lambda i: self.gradients(Batch(*(x[i] for x in parts)), first + i, done), passes)
+        gradients, totals = _sum(
+            lambda i: self.gradients(Batch(*(x[i] for x in parts)), first + i, done), passes
+        )
         gradients, totals = replica.all_reduce("sum", (gradients, totals | {"stop": stop}))
         finite = self._apply(gradients, totals["captions"], rate)
         counted = {name: tf.where(finite, total, 0.0) for name, total in totals.items()}

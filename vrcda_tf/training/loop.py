@@ -1,0 +1,78 @@
+"""The outer loop of a phase: steps, validation, checkpoints and stopping. It knows nothing of the loss."""
+
+import dataclasses
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+import tqdm
+
+from tfrecords_tools.errors import require
+from tfrecords_tools.pipeline import Batch
+from vrcda_tf.training import journal
+from vrcda_tf.training.devices import Devices
+from vrcda_tf.training.journal import Journal
+from vrcda_tf.training.optimizer import Optimizer
+from vrcda_tf.training.progress import Progress, means
+from vrcda_tf.training.settings import Training
+from vrcda_tf.training.steps import Steps
+
+MAX_FAILURES = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Loop:
+    settings: Training
+    devices: Devices
+    journal: Journal
+    validate: Callable[[], float] | None
+    epoch_steps: int
+    signals: list[int]  # Those that have come.
+
+    def run(self, progress: Progress, steps: Steps, optimizer: Optimizer, batches: Iterator[Batch]) -> None:
+        """Trains until the phase is over. After a signal, it saves and raises `SystemExit`."""
+        phase, every = progress.phase, self.devices.hardware.checkpoint_steps
+        total = self.settings.epochs(phase) * self.epoch_steps
+        hidden = None if self.devices.is_chief else True  # None hides it where there is no terminal.
+        with tqdm.tqdm(desc=phase, total=total, initial=progress.step, unit="step", disable=hidden) as bar:
+            while not progress.is_over(phase, self.settings):
+                left = (len(progress.epochs(phase)) + 1) * self.epoch_steps - progress.step
+                count = min(left, steps.most_steps, every - progress.all_steps % every)
+                stop = count > 0 and self._advance(progress, steps, batches, count, total)
+                bar.set_postfix(means(progress.totals), refresh=False)
+                bar.update(count)
+                if count == left and not stop:
+                    self._end_epoch(progress, total)
+                if count == left or stop or progress.all_steps % every == 0:
+                    self.journal.save(progress, optimizer.weights, optimizer.variables)
+                if stop:
+                    bar.write(f"Saved at {phase} step {progress.step}. The same command resumes.", sys.stderr)
+                    raise SystemExit(128 + (self.signals or [signal.SIGTERM])[0])
+
+    def _advance(
+        self, progress: Progress, steps: Steps, batches: Iterator[Batch], count: int, total: int
+    ) -> bool:
+        """Takes `count` steps, and says whether any worker was asked to stop."""
+        start, numbers = time.monotonic(), range(progress.step, progress.step + count)
+        schedule = [(n, self.settings.rate(progress.phase, n, self.epoch_steps), n / total) for n in numbers]
+        totals = {name: float(x) for name, x in steps(batches, schedule, bool(self.signals)).items()}
+        stop = totals.pop("stop") > 0
+        progress.advance(count, totals | {"seconds": time.monotonic() - start})
+        require(
+            progress.failures < MAX_FAILURES,
+            f"{progress.failures} steps in a row had non-finite gradients, and were skipped. Lower the learning "
+            "rate, give --precision=float32, or look for NaN in the features. The last checkpoint is intact.",
+        )
+        self.journal.plot(progress, means(totals) | {"learning_rate": schedule[-1][1]})
+        return stop
+
+    def _end_epoch(self, progress: Progress, total: int) -> None:
+        start = time.monotonic()
+        row = progress.end_epoch(self.validate() if self.validate else None, time.monotonic() - start)
+        if self.validate:
+            self.journal.plot(progress, {"validation_CIDEr": row["CIDEr"]})
+        if self.devices.is_chief:
+            minutes = row["seconds"] * (total - progress.step) / self.epoch_steps / 60
+            left = f"; {minutes:.0f} min left in this phase" if minutes >= 1 else ""
+            tqdm.tqdm.write(journal.describe(row) + left, sys.stderr)
