@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,9 @@ MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 _SHORT_SIDE = 768  # A converted photo shrinks by a whole factor, down to this.
+_LONG_SIDE = 65_536  # libpng refuses a strip of a million pixels.
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # In a JPEG's scan, other than a restart.
+_END = b"\xff\xd9"
 
 
 class PhotoTooLarge(UserError):
@@ -24,10 +28,10 @@ def admit(data: bytes) -> bytes:
     require(data, "The file is empty.")
     too_large = f"The photo has over {MAX_PIXELS // 10**6} megapixels. Scale it down."
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+        with Image.open(file := io.BytesIO(data), formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise PhotoTooLarge(too_large)
-            if _is_ordinary_jpeg(image, data):
+            if _is_ordinary_jpeg(image, data[file.tell() :]):
                 image.draft(None, (1, 1))  # Reads every byte, at an eighth of the size.
                 image.load()
                 return data
@@ -64,23 +68,33 @@ def find(paths: Sequence[str]) -> list[str]:
     return found
 
 
-def _is_ordinary_jpeg(image: Image.Image, data: bytes) -> bool:
-    return (
-        image.format in ("JPEG", "MPO")
-        and image.mode in ("RGB", "L")
-        and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        and data.endswith(b"\xff\xd9")  # TensorFlow insists on the end marker.
-    )
+def _is_ordinary_jpeg(image: Image.Image, scans: bytes) -> bool:
+    if image.format != "JPEG" or image.mode not in ("RGB", "L"):
+        return False
+    # Pillow is content with a single scan's last pixel. TensorFlow insists on reaching the end marker.
+    markers = _MARKER.findall(scans)
+    ends_well = _END in (markers if image.info.get("progressive") else markers[:1])
+    return ends_well and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
 
 
 def _as_png(image: Image.Image) -> bytes:
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):
+        image = _as_eight_bits(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("RGB").reduce(max(1, min(image.size) // _SHORT_SIDE))
+    across, down = (max(1, min(image.size) // _SHORT_SIDE, side // _LONG_SIDE) for side in image.size)
+    image = image.convert("RGB").reduce((across, down))
     image.info = {}
     png = io.BytesIO()
     image.save(png, "PNG", compress_level=1)
     return png.getvalue()
+
+
+def _as_eight_bits(image: Image.Image) -> Image.Image:
+    """Deep grey, which `convert` would clip. 32-bit files state no white, so it is the first that fits."""
+    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+    whites = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
+    brightest = values.max()
+    white = next((white for white in whites if brightest <= white), brightest)
+    return Image.fromarray((values * (255 / white)).round().astype(np.uint8))

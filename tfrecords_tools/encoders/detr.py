@@ -34,7 +34,12 @@ def best_boxes(boxes: tf.Tensor, probabilities: tf.Tensor) -> tf.Tensor:
 
     corners = tf.clip_by_value(keras_cv.bounding_box.convert_format(boxes, "center_xywh", "xyxy"), 0.0, 1.0)
     suppress = keras_cv.layers.NonMaxSuppression(
-        "xyxy", from_logits=False, iou_threshold=MAX_OVERLAP, confidence_threshold=0.0, max_detections=REGIONS
+        "xyxy",
+        from_logits=False,
+        iou_threshold=MAX_OVERLAP,
+        confidence_threshold=0.0,
+        max_detections=REGIONS,
+        dtype="float32",
     )
     kept = suppress(corners, probabilities)
     found = tf.sequence_mask(kept["num_detections"], REGIONS)

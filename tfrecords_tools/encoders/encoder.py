@@ -11,6 +11,7 @@ from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.spec import EncoderSpec
 from tfrecords_tools.errors import require
 
+MAX_REGIONS = 1600
 _NETWORKS: dict[str, Callable[[], Network]] = {
     "resnet18": lambda: resnet.load("resnet18"),
     "resnet50": lambda: resnet.load("resnet50"),
@@ -38,6 +39,11 @@ class Encoder:
             self._encode, input_signature=[tf.TensorSpec([None, *network.size, 3])], autograph=False
         )
         _, self.regions, self.channels = self.encode.get_concrete_function().output_shapes[0]
+        require(
+            self.regions <= MAX_REGIONS,
+            f"The encoder has {self.regions:,} regions, and the limit is {MAX_REGIONS:,}. "
+            "Pool them with --grid.",
+        )
 
     def __call__(self, image_bytes: Any) -> tuple[tf.Tensor, tf.Tensor]:
         return self.encode(self.decode(image_bytes))

@@ -1,0 +1,56 @@
+"""The numbers are for `picture.draw`, from timm 1.0.32 and transformers 5.27.1 on PyTorch 2.13."""
+
+import numpy as np
+import pytest
+
+from tests.encoders import picture
+from tests.encoders.exporting import assert_exports
+from tfrecords_tools import encoders
+from tfrecords_tools.encoders import weights
+
+REFERENCE = {  # The shape, the mean magnitude, and values by region and channel.
+    "resnet18": ((49, 512), 0.10400, {(0, 200): 0.703, (16, 275): 1.543, (48, 302): 1.977}),
+    "resnet50": ((49, 2048), 0.01819, {(16, 396): 1.776, (32, 769): 1.818, (48, 514): 2.456}),
+    "dinov2_small": ((256, 384), 1.95707, {(0, 196): 6.598, (170, 324): -5.394, (255, 23): 7.008}),
+    "siglip_base": ((196, 768), 1.47150, {(0, 751): 6.472, (65, 200): -6.762, (195, 548): 4.454}),
+    "detr": ((36, 2048), 0.04114, {(0, 1814): 1.395, (11, 1169): 0.923, (35, 667): 1.351}),
+}
+STOP_SIGN = [0.0880, 0.5340, 0.4462, 0.9157]  # What DETR takes the red hexagon for.
+
+
+def assert_equals_reference(name):
+    try:
+        encoder = encoders.load(encoders.EncoderSpec.of(name))
+    except weights.DownloadFailed as error:
+        pytest.skip(str(error))
+    photo = picture.saved(picture.draw(encoder.size[0]))
+    regions, boxes = (output.numpy()[0].astype(np.float32) for output in encoder([photo]))
+    shape, magnitude, values = REFERENCE[name]
+    assert regions.shape == (encoder.regions, encoder.channels) == shape
+    assert abs(regions).mean() == pytest.approx(magnitude, rel=0.002)
+    assert {place: regions[place] for place in values} == pytest.approx(values, abs=0.01)
+    if name == "detr":
+        assert boxes[0] == pytest.approx(STOP_SIGN, abs=0.001)
+    return encoder, photo, regions
+
+
+@pytest.mark.parametrize("name", encoders.NAMES)
+def test_an_encoder_equals_its_reference_implementation(name):
+    assert_equals_reference(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["resnet18", "dinov2_small", "siglip_base", "detr"])
+def test_an_exported_encoder_gives_the_same_regions_beside_another_photo(name, tmp_path):
+    encoder, photo, regions = assert_equals_reference(name)
+    other = picture.saved(picture.draw().rotate(90), "JPEG")
+    assert_exports(encoder, [other, photo], [encoder([other])[0][0], regions], tmp_path)
+
+
+def test_a_failed_download_says_what_to_do(monkeypatch):
+    def refuse(*_):
+        raise ConnectionError("No route.")
+
+    monkeypatch.setattr(weights.huggingface_hub, "hf_hub_download", refuse)
+    with pytest.raises(weights.DownloadFailed, match=r"No route.\nCheck the connection"):
+        weights.fetch("nobody/nothing")
