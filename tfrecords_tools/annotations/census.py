@@ -15,7 +15,8 @@ class Counts:
     """Of one split."""
 
     images: int
-    lengths: np.ndarray  # The words of each caption.
+    captions: int
+    lengths: list[int]  # In words: the shortest, the median, the 95th percentile and the longest.
     unknown_rate: float  # The share of its words that are outside the vocabulary.
 
 
@@ -42,7 +43,8 @@ class Census:
         vocabulary = Vocabulary.build(words.get("train", []), min_count, tokenizer)
         splits = {}
         for split, held in words.items():
-            lengths = np.array([len(caption) for caption in held])
+            lengths = [len(caption) for caption in held]
+            marks = np.percentile(lengths, [0, 50, 95, 100], method="inverted_cdf").tolist()
             unknown = sum(vocabulary.encode(caption).count(UNKNOWN) for caption in held)
-            splits[split] = Counts(len(members[split]), lengths, unknown / max(1, lengths.sum()))
+            splits[split] = Counts(len(members[split]), len(held), marks, unknown / max(1, sum(lengths)))
         return cls(tokenizer, min_count, len(vocabulary) - 2, splits)

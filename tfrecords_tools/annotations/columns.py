@@ -42,7 +42,9 @@ class Table:
             if not isinstance(record, dict):
                 raise UserError(f'{path}, {place} is not like {{"image": "a.jpg", "caption": "A dog."}}.')
         header = list(dict.fromkeys(key for _, record in records for key in record))
-        require(len(header) <= MAX_COLUMNS, f"{path} has over 1,000 keys, the limit. Write a record an image.")
+        require(
+            len(header) <= MAX_COLUMNS, f"{path} has over 1,000 keys, the limit. Write a record an image."
+        )
         rows = [(place, [record.get(key) for key in header]) for place, record in records]
         return cls(format, path, header, rows)
 

@@ -26,7 +26,7 @@ def entries(paths: Sequence[str]) -> Iterator[Entry]:
         "and features. Give --features such a file, an HDF5 file, or a folder of .npz or .npy files.",
     )
     for place, fields in itertools.chain(first, rows):
-        key = fields[0][:200].decode(errors="replace").strip('" ')
+        key = fields[0][:200].decode(errors="replace")
         yield Entry(key, place, functools.partial(_decode, fields, channels))
 
 
@@ -37,7 +37,9 @@ def _rows(path: str) -> Iterator[_Row]:
                 len(line) < MAX_BYTES,
                 f"{path}, line {number} is longer than the limit of 64 MiB. Is it a bottom-up TSV?",
             )
-            fields = line.removeprefix(codecs.BOM_UTF8).rstrip().split(b"\t")
+            fields = [
+                field.strip(b'" ') for field in line.removeprefix(codecs.BOM_UTF8).rstrip().split(b"\t")
+            ]
             if fields[0] not in (b"", b"image_id"):
                 yield f"{path}, line {number}", fields
 
@@ -64,4 +66,4 @@ def _decode(fields: list[bytes], channels: int) -> Arrays:
 def _floats(field: bytes) -> np.ndarray:
     if field.startswith(b"b'"):  # The Python 2 script that writes these files adds this under Python 3.
         field = field[2:-1]
-    return np.frombuffer(base64.b64decode(field.strip(b'"'), validate=True), "<f4")
+    return np.frombuffer(base64.b64decode(field, validate=True), "<f4")

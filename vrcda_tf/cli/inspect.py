@@ -6,10 +6,11 @@
 docs/formats.md lists the formats.
 """
 
+import contextlib
 import dataclasses
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from absl import flags as absl_flags
@@ -44,46 +45,48 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request = options.read(flags, Request)
-    read = annotations.read(options.read(flags, annotations.Source))
-    require(read.images, f"No image is left to use. {' '.join(read.notes)}")
-    findings = [*_photos(read, request), *read.notes]
+    # TensorFlow is loaded late and only if it is needed, so that --dump starts at once.
+    with contextlib.nullcontext() if flags.verbose else main.hide_start_up_noise():
+        read = annotations.read(options.read(flags, annotations.Source))
+        require(read.images, f"No image is left to use. {' '.join(read.notes)}")
+        findings = tables.remarks([*_photos(read, request), *read.notes], "text")
+        words = "" if request.dump else _words(read, request)
     if request.dump:
         for image in read.images:
             print(_json({"image": image.name, "split": image.split, "captions": image.captions}))
-        sys.stderr.writelines(f"{tables.escape(line, 'text')}\n" for line in findings)
+        if findings:
+            print(findings, file=sys.stderr)
     else:
         first = read.images[0]
-        heading = [f"Format: {read.format}", f"First image: {first.name}: {first.captions[0][:200]}"]
-        parts = [tables.remarks(heading, "text"), _words(read, request), tables.remarks(findings, "text")]
-        print(_printable("\n\n".join(parts)))
+        heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
+        print(_printable(f"{tables.remarks(heading, 'text')}\n\n{words}\n\n{findings}"))
 
 
 def _words(read: annotations.Annotations, request: Request) -> str:
-    with main.hide_start_up_noise():  # Only here, so that --dump starts at once.
-        import numpy as np
-
-        from tfrecords_tools.annotations.census import Census
+    from tfrecords_tools.annotations.census import Census
 
     census = Census.of(read.images, request.tokenizer, request.min_count)
-    rows = [["Split", "Images", "Captions", "Words: least", "median", "95%", "most", "Unknown words"]]
+    rows = [["Split", "Images", "Captions", "Shortest", "Median", "95%", "Longest", "Unknown words"]]
     for split, counts in census.splits.items():
-        lengths = np.percentile(counts.lengths, [0, 50, 95, 100], method="inverted_cdf")
-        numbers = [counts.images, len(counts.lengths), *lengths]
+        numbers = [counts.images, counts.captions, *counts.lengths]
         rows.append([split, *(f"{number:,}" for number in numbers), f"{counts.unknown_rate:.1%}"])
     return (
-        f"{tables.table(rows, 'text')}\n\nVocabulary: {census.words:,} words "
-        f"(--tokenizer={census.tokenizer}, --min_count={census.min_count})"
+        f"{tables.table(rows, 'text')}\n\nCaption lengths are in words. Vocabulary: {census.words:,} words "
+        f"(--tokenizer={census.tokenizer}, --min_count={census.min_count})."
     )
 
 
-def _photos(read: annotations.Annotations, request: Request) -> Iterator[str]:
-    if not request.images and (request.dump or not read.has_photos):
-        yield from [] if request.dump else ["Photos are not checked. Give --images to check them."]
-        return
+def _photos(read: annotations.Annotations, request: Request) -> list[str]:
+    if not request.images and request.dump:
+        return []
+    if not request.images and not read.has_photos:
+        return ["Photos are not checked. Give --images to check them."]
     audit = Audit.of(read, request.images)
     copies = [" = ".join(f"{image.name} ({image.split})" for image in group[:5]) for group in audit.copies]
-    yield from _listed(f"Missing photos: {len(audit.missing):,} of {len(read.images):,}", audit.missing)
-    yield from _listed(f"Photos copied into two splits under other names: {len(copies):,}", copies)
+    return [
+        *_listed(f"Missing photos: {len(audit.missing):,} of {len(read.images):,}", audit.missing),
+        *_listed(f"Photos copied into two splits under other names: {len(copies):,}", copies),
+    ]
 
 
 def _listed(heading: str, lines: Sequence[str]) -> list[str]:

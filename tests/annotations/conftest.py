@@ -1,0 +1,31 @@
+import json
+
+import pytest
+
+from tfrecords_tools import annotations
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes text, bytes or JSON under the test's folder, and returns the path."""
+
+    def write(name, content, encoding="utf-8"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+        return path
+
+    return write
+
+
+def read(*paths, **settings):
+    return annotations.read(annotations.Source(tuple(map(str, paths)), **settings))
+
+
+def captions(*paths, **settings):
+    return {image.name: list(image.captions) for image in read(*paths, **settings).images}
+
+
+def splits(*paths, **settings):
+    return {image.name: image.split for image in read(*paths, **settings).images}

@@ -1,0 +1,66 @@
+import collections
+
+import hypothesis
+import pytest
+from hypothesis import strategies as st
+
+from tests.annotations.conftest import read, splits
+from tfrecords_tools.errors import UserError
+
+
+def rows(numbers, split=""):
+    return "".join(f"{n}.jpg,{split},A dog runs\n{n}.jpg,{split},A pup runs\n" for n in numbers)
+
+
+def table(*parts):
+    return "image,split,caption\n" + "".join(parts)
+
+
+def test_data_without_splits_gets_a_seeded_split_by_image(save):
+    path = save("c.csv", table(rows(range(200))))
+    assert collections.Counter(splits(path).values()) == {"train": 160, "val": 20, "test": 20}
+    assert all(len(image.captions) == 2 for image in read(path).images)
+    assert splits(path) == splits(path, split_seed=0) != splits(path, split_seed=1)
+    counts = collections.Counter(splits(path, val_fraction=0.25, test_fraction=0).values())
+    assert counts == {"train": 150, "val": 50}
+
+
+@hypothesis.given(st.integers(3, 40).flatmap(lambda count: st.permutations(range(count))))
+def test_the_draw_ignores_the_order_of_rows_and_fills_every_split(tmp_path_factory, numbers):
+    path = tmp_path_factory.getbasetemp() / "order.csv"
+    results = []
+    for order in (numbers, sorted(numbers)):
+        path.write_text(table(rows(order)))
+        results.append(splits(path))
+    assert results[0] == results[1]
+    assert set(results[0].values()) == {"train", "val", "test"}
+
+
+def test_a_missing_validation_split_is_drawn_from_training_alone(save):
+    found = splits(save("c.csv", table(rows(range(20), "train"), rows(range(20, 25), "test"))))
+    assert collections.Counter(found.values()) == {"train": 18, "val": 2, "test": 5}
+    assert {found[f"{n}.jpg"] for n in range(20, 25)} == {"test"}
+
+
+def test_an_image_in_two_splits_is_held_out(save):
+    found = read(save("c.csv", table(rows([1, 2], "train"), rows([2], "val"))))
+    assert [(i.name, i.split, len(i.captions)) for i in found.images] == [
+        ("1.jpg", "train", 2),
+        ("2.jpg", "val", 2),
+    ]
+    assert found.notes == ["Images in two splits, kept in the held-out one only: 1 (2.jpg)."]
+
+
+def test_split_lists_beside_the_captions(save):
+    path = save("Flickr8k.token.txt", "".join(f"{name}.jpg#0\tA dog\n" for name in "abcd"))
+    save("Flickr_8k.trainImages.txt", "\ufeffa.jpg\r\n\r\n")
+    save("Flickr_8k.devImages.txt", "b.jpg")
+    save("test.txt", "c\n")
+    assert splits(path) == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
+    assert [image.name for image in read(path).left_out] == ["d.jpg"]
+
+
+@pytest.mark.parametrize("fractions", [(-0.1, 0.1), (0.6, 0.6), (float("nan"), 0.1), (0.1, float("nan"))])
+def test_impossible_fractions_are_refused(fractions):
+    with pytest.raises(UserError, match="--val_fraction"):
+        read("c.csv", val_fraction=fractions[0], test_fraction=fractions[1])
