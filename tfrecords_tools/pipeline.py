@@ -72,7 +72,7 @@ def shuffled(
         own = captions[index]
         draws = tf.random.stateless_uniform([own.nrows() + 1], tf.stack([seed, position]))
         image = _parse(data, record, view=tf.cast(draws[0] * data.views, tf.int32))
-        ids = tf.gather(own, tf.argsort(draws[1:])).to_tensor(-1, shape)
+        ids = tf.gather(own, tf.argsort(draws[1:])).to_tensor(-1, shape=shape)
         return Batch(image.regions, image.mask, tf.maximum(ids, END), ids >= 0)
 
     return (
