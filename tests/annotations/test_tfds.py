@@ -64,7 +64,7 @@ def data_dir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tfds")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
-        patch.setenv("TFDS_DATA_DIR", str(folder))
+        patch.setattr(tfds.core.constants, "DATA_DIR", str(folder))  # Where TFDS_DATA_DIR goes at import.
         for builder in (TinyCoco, Nameless):
             offline = tfds.download.DownloadConfig(try_download_gcs=False)
             builder(data_dir=folder).download_and_prepare(download_config=offline)
