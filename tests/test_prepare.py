@@ -180,10 +180,18 @@ def test_killed_and_simultaneous_processes(prepare, flags, out, tmp_path):
 def test_a_job_survives_another_finishing_its_shard(prepare, out):
     prepare()
     before = contents(out)
+    (out / "train-00000.tfrecord").unlink()
     with writer.ShardWriter(writer.FolderWriter(str(out)), ("train", 0)) as late:
         prepare()
         late.commit()
     assert contents(out) == before
+
+
+def test_a_job_that_finishes_first_leaves_anothers_work_alone(prepare, out):
+    prepare()
+    with writer.ShardWriter(writer.FolderWriter(str(out)), ("train", 1)):
+        prepare("--jobs=2", "--job=0")
+        assert list(out.glob("train-00001.*.unfinished"))
 
 
 def test_deleted_and_cut_files_are_written_again(either, out):
@@ -219,6 +227,14 @@ def test_a_shard_with_no_readable_photo_does_not_stop_reading(prepare, out, tmp_
     prepare("--shard_size=1")
     (batch,) = pipeline.in_order(DataFolder.open(out), "train", 100)
     assert len(batch.regions) == 7
+
+
+def test_photos_beside_their_captions_need_no_images_flag(vrcda, flags, out, tmp_path):
+    for photo in list((tmp_path / "photos").iterdir()):
+        photo.with_suffix(".txt").write_text("a plain colour")
+    vrcda("prepare", f"--annotations={tmp_path / 'photos'}", flags[2], f"--out_dir={out}")
+    data = DataFolder.open(out)
+    assert (sum(map(sum, data.shard_lengths.values())), data.images_dir) == (13, str(tmp_path / "photos"))
 
 
 def test_a_path_cannot_lead_outside_the_photos(prepare, tmp_path):

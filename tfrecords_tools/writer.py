@@ -86,11 +86,14 @@ class FolderWriter:
         return bool(held - {shard_name(*shard) for shard in shards})
 
     def install(self, shard: Shard, scratch: str, receipt: Receipt) -> None:
-        """Turns a scratch file into the shard."""
+        """Turns a scratch file into the shard, and removes those that killed jobs left of it."""
         if receipt != self.receipt(shard):
             _remove(self._file(MANIFEST), self._receipt_path(shard))
         tf.io.gfile.rename(scratch, self.shard_path(shard), overwrite=True)
         storage.write_json(self._receipt_path(shard), dataclasses.asdict(receipt))
+        for name in tf.io.gfile.listdir(self.path):
+            if name.startswith(shard_name(*shard)) and name.endswith(storage.UNFINISHED):
+                _remove(self._file(name))
 
     def finish(
         self, shards: Sequence[Shard], images: Sequence[CaptionedImage], facts: Mapping[str, Any]
@@ -123,8 +126,6 @@ class FolderWriter:
             "skipped": len(images) - sum(map(len, indexes.values())),
         }
         storage.write_json(self._file(MANIFEST), manifest)
-        names = tf.io.gfile.listdir(self.path)  # Jobs that were killed left their scratch files.
-        _remove(*(self._file(n) for n in names if ".tfrecord." in n and n.endswith(storage.UNFINISHED)))
 
     def _file(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -157,7 +158,7 @@ class ShardWriter:
     def commit(self) -> None:
         if self._file:
             self._file.close()
-            if tf.io.gfile.exists(self._scratch):  # Or else another job has finished the folder meanwhile.
+            if tf.io.gfile.exists(self._scratch):  # Or else another job has written the shard meanwhile.
                 self._folder.install(self.shard, self._scratch, self.receipt)
 
     def __enter__(self) -> Self:
