@@ -49,7 +49,7 @@ def write_annotations(path: pathlib.Path, count: int) -> None:
 
 def write_features(path: pathlib.Path, images: int, rows: int) -> None:
     random = np.random.default_rng(1)
-    boxes = base64.b64encode(np.tile(np.float32([0, 0, 320, 240]), REGIONS).tobytes())
+    boxes = base64.b64encode(np.tile(np.array([0, 0, 320, 240], np.float32), REGIONS).tobytes())
     rest = base64.b64encode(random.random(REGIONS * CHANNELS - 3, np.float32).tobytes())
 
     def row(index: int) -> bytes:

@@ -27,7 +27,7 @@ class PhotoFolder:
         if not foreign and files.is_file(path := os.path.join(self.folder, relative)):
             return path
         wanted = _parts(relative)
-        namesakes = self._by_name.get(wanted[-1]) or self._by_name.get(_unpadded(wanted[-1]), ())
+        namesakes = self._by_name.get(wanted[-1]) or self._by_name.get(_unpadded(wanted[-1])) or []
         found = [file for file in namesakes if _same_tail(wanted, _parts(file))]
         require(found, outside if foreign else f"{name} is not in {self.folder}.")
         require(
