@@ -16,6 +16,7 @@ setup(
         "filelock",
         "h5py",
         "huggingface-hub",
+        "importlib-resources",
         "keras>=3.15,<3.16",
         "keras-cv==0.9.0",
         "keras-hub>=0.32,<0.33",

@@ -1,5 +1,6 @@
 """Settings and fixtures that every test shares."""
 
+import functools
 import os
 import pathlib
 
@@ -35,3 +36,33 @@ def vrcda(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """A `DataFolder` of 80 drawn scenes, whose pictures are in its `images_dir`. Do not change it."""
+    from tests import tiny
+
+    return tiny.make_data(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_data, tmp_path_factory):
+    """Gives a model's briefly trained `Run`, made once. Copy it before changing it.
+
+    `vrcda_onlstm` has every part, and has had both phases.
+    """
+    from tests import tiny
+    from vrcda_tf.cli.main import main
+    from vrcda_tf.run import Run
+
+    @functools.cache
+    def run(model):
+        folder = tmp_path_factory.mktemp(model) / "run"
+        flags = [f"--model={model}", "--xe_epochs=16", f"--scst_epochs={int(model == 'vrcda_onlstm')}"]
+        assert (
+            main(["train", f"--data_dir={tiny_data.path}", f"--run_dir={folder}", *tiny.FLAGS, *flags]) == 0
+        )
+        return Run.open(folder)
+
+    return lambda model="vrcda_onlstm": run(model)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -15,7 +15,7 @@ from tfrecords_tools.errors import UserError
 from tfrecords_tools.vocabulary import END
 
 _SHARDS_AT_ONCE = 8
-_SHUFFLE_BYTES = 200_000_000
+_SHUFFLE_BYTES = 100_000_000
 
 
 class Images(NamedTuple):
@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
 def in_order(data: DataFolder, split: str, batch_size: int) -> tf.data.Dataset:
     """`Images` batches in the order of `data.images(split)`. The last may be smaller."""
-    records = _shards(data, split).flat_map(_records)
+    records = tf.data.Dataset.from_tensor_slices(_shards(data, split)).flat_map(_records)
     images = records.map(lambda _, record: _parse(data, record, view=0), tf.data.AUTOTUNE)
     return images.batch(batch_size).prefetch(2)
 
@@ -62,10 +62,16 @@ def shuffled(
     wanted = tf.constant(np.isin(np.arange(parts), wanted_parts).repeat(batch_size // parts))
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
-        key = seed * 100_003 + number + 1
-        shards = _shards(data, "train").shuffle(len(data.shards("train")), key, False)
-        records = shards.interleave(_records, _SHARDS_AT_ONCE).shuffle(buffer, key, False)
-        return records.repeat().take(steps * batch_size)  # The first images fill the last batch.
+        """Reads the shards in a new order, several at once, and shuffles each stretch of their records."""
+
+        def reorder(turn: tf.Tensor | int, columns: Any) -> tf.data.Dataset:
+            key = tf.stack([-1 - seed, number * 2**32 + turn])
+            order = tf.argsort(tf.random.stateless_uniform(tf.shape(columns[0]), key))
+            return tf.data.Dataset.from_tensor_slices(tuple(tf.gather(column, order) for column in columns))
+
+        records = reorder(0, _shards(data, "train")).interleave(_records, _SHARDS_AT_ONCE)
+        mixed = records.batch(buffer).enumerate(1).prefetch(1).flat_map(reorder)
+        return mixed.repeat().take(steps * batch_size)  # The first images fill the last batch.
 
     def example(position: tf.Tensor, item: tuple[tf.Tensor, tf.Tensor]) -> Batch:
         index, record = item
@@ -109,11 +115,11 @@ def _is_whole(path: str, length: int) -> bool:
         return False
 
 
-def _shards(data: DataFolder, split: str) -> tf.data.Dataset:
+def _shards(data: DataFolder, split: str) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Each shard's path, the index of its first image, and its length."""
     paths, lengths = data.shards(split), data.shard_lengths[split]
     starts = [0, *itertools.accumulate(lengths)][:-1]
-    return tf.data.Dataset.from_tensor_slices((paths, np.array(starts), np.array(lengths)))
+    return paths, np.array(starts), np.array(lengths)
 
 
 def _records(path: tf.Tensor, start: tf.Tensor, length: tf.Tensor) -> tf.data.Dataset:

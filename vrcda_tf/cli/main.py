@@ -82,7 +82,7 @@ def hide_start_up_noise() -> Iterator[None]:
     """Closes standard error while TensorFlow loads, since it logs before it reads any setting."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    warnings.filterwarnings("ignore", module="keras|tensorflow|google")
+    warnings.filterwarnings("ignore", module="keras|tensorflow|google|PIL")
     saved = os.dup(2)
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 2)

@@ -13,13 +13,13 @@ _CHUNK = 2048  # Images whose n-grams are held at once.
 
 
 class _Grams(NamedTuple):
-    """The n-gram that starts at each place of each caption: [..., n, T]."""
+    """The n-gram that starts at each place of each caption: [n, ..., T]."""
 
     keys: tf.Tensor
     real: tf.Tensor
     counts: tf.Tensor  # How often it occurs in its caption.
     weights: tf.Tensor  # idf², or 0 where it is not real.
-    norms: tf.Tensor  # [..., n]: the length of the caption's tf-idf vector.
+    norms: tf.Tensor  # [n, ...]: the length of the caption's tf-idf vector.
 
 
 class Reward:
@@ -38,7 +38,7 @@ class Reward:
         distinct = []
         for start in range(0, images, _CHUNK):
             ids = references[start : start + _CHUNK].to_tensor(-1)
-            keys, real = (x.numpy() for x in _hash(ids, ids >= 0))
+            keys, real = (x.numpy().swapaxes(0, 1) for x in _hash(ids, ids >= 0))
             distinct += [np.unique(own[mask]) for own, mask in zip(keys, real, strict=True)]
         keys, frequencies = np.unique(np.concatenate(distinct), return_counts=True)
         return cls(keys[frequencies > 1], frequencies[frequencies > 1], images)  # Once weighs as never does.
@@ -47,16 +47,16 @@ class Reward:
         self, captions: tf.Tensor, mask: tf.Tensor, references: tf.Tensor, reference_mask: tf.Tensor
     ) -> tf.Tensor:
         """The score [B, S] of captions [B, S, T] against their image's references [B, M, L]."""
-        ours = _Grams(*(x[:, :, None] for x in self._grams(captions, mask)))  # [B, S, 1, n, T]
-        theirs = _Grams(*(x[:, None] for x in self._grams(references, reference_mask)))  # [B, 1, M, n, L]
-        found = _count(ours.keys, theirs.keys, theirs.real)  # [B, S, M, n, T]
+        ours = _Grams(*(x[:, :, :, None] for x in self._grams(captions, mask)))  # [n, B, S, 1, T]
+        theirs = _Grams(*(x[:, :, None] for x in self._grams(references, reference_mask)))  # [n, B, 1, M, L]
+        found = _count(ours.keys, theirs.keys, theirs.real)  # [n, B, S, M, T]
         # An n-gram that occurs c times is met at c places, so each place adds 1 / c of its term.
         clipped = tf.minimum(ours.counts, found) * found * ours.weights / tf.maximum(ours.counts, 1)
         cosines = tf.math.divide_no_nan(tf.reduce_sum(clipped, -1), ours.norms * theirs.norms)
 
         lengths, reference_lengths = _sum(mask)[:, :, None], _sum(reference_mask)[:, None]
         penalties = tf.exp(-tf.square(lengths - reference_lengths) / (2 * _SIGMA**2))
-        total = tf.reduce_sum(tf.reduce_mean(cosines, -1) * penalties, -1)
+        total = tf.reduce_sum(tf.reduce_mean(cosines, 0) * penalties, -1)
         return 10 * tf.math.divide_no_nan(total, _sum(reference_lengths > 0))
 
     def _grams(self, ids: tf.Tensor, mask: tf.Tensor) -> _Grams:
@@ -82,7 +82,7 @@ class Reward:
 
 
 def _hash(ids: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A key for the n-gram at each place of ids [..., T], and whether it is whole: each [..., n, T]."""
+    """A key for the n-gram at each place of ids [..., T], and whether it is whole: each [n, ..., T]."""
     length = ids.shape[-1]
     ids = tf.where(mask, tf.cast(ids, tf.int64) + 1, 0)
     padded = tf.pad(ids, [[0, 0]] * (ids.shape.rank - 1) + [[0, _ORDERS]])
@@ -92,7 +92,7 @@ def _hash(ids: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         key = key * _MULTIPLIER + last  # It wraps around.
         keys.append(key)
         real.append(last > 0)
-    return tf.stack(keys, -2), tf.stack(real, -2)
+    return tf.stack(keys), tf.stack(real)
 
 
 def _count(keys: tf.Tensor, among: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
