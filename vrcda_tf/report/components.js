@@ -1,0 +1,234 @@
+/* What a model did at each word of one caption. It needs components.css, and nothing else.
+ *
+ *   vrcda.draw(parent, explanation, photo)
+ *
+ * replaces the children of the element `parent`. `explanation` is the object that explanation.py's `explain`
+ * makes, and `photo` is a URL (data: and blob: work) or null. The pointer or the arrow keys choose a word.
+ * Text is never read as markup, and no style attribute is written, so a strict content policy is no obstacle.
+ */
+var vrcda = (() => {
+  "use strict";
+
+  const FIELD = 96; // The side, in pixels, at which attention is painted.
+  const OUTLINED = 3; // Boxes a word.
+  // Red, green, blue and opacity, from no attention up to a word's peak.
+  const HEAT = [[16, 14, 54, 160], [104, 24, 120, 130], [226, 70, 70, 105], [255, 160, 30, 95], [255, 244, 130, 85]];
+  const VEIL = [[12, 14, 30, 175], [12, 14, 30, 70], [12, 14, 30, 0]];
+
+  const percent = (share) => `${share > 0 && share < 0.005 ? "<1" : Math.round(100 * share)}%`;
+
+  /** An HTML element, or an SVG one if the tag starts with "svg:". Attributes that start with "--" are styles. */
+  function element(tag, attributes = {}, ...children) {
+    const made = tag.startsWith("svg:")
+      ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4))
+      : document.createElement(tag);
+    for (const [name, value] of Object.entries(attributes)) {
+      if (name.startsWith("--")) made.style.setProperty(name, value);
+      else made.setAttribute(name, value);
+    }
+    made.append(...children.flat().filter(Boolean));
+    return made;
+  }
+
+  const part = (tag, name, attributes, ...children) => element(tag, { class: `vrcda-${name}`, ...attributes }, ...children);
+  const figure = (title, note, body) =>
+    element("figure", {}, element("figcaption", {}, element("b", {}, title), " ", note), body);
+
+  // Where the model looked.
+
+  function canvas(width, height) {
+    return element("canvas", { width, height }).getContext("2d", { willReadFrequently: true });
+  }
+
+  /** A grid's levels, smoothly enlarged, in the red channel of FIELD × FIELD pixels. */
+  function gridField(levels, [rows, columns]) {
+    const [small, large] = [canvas(columns, rows), canvas(FIELD, FIELD)];
+    const pixels = Uint8ClampedArray.from([...levels].flatMap((level) => [level, 0, 0, 255]));
+    small.putImageData(new ImageData(pixels, columns), 0, 0);
+    large.imageSmoothingQuality = "high";
+    large.drawImage(small.canvas, 0, 0, FIELD, FIELD);
+    return large.getImageData(0, 0, FIELD, FIELD).data.filter((_, i) => i % 4 === 0);
+  }
+
+  /** At each of FIELD × FIELD pixels, the summed levels of the boxes that cover it. */
+  function boxField(levels, boxes) {
+    const field = new Float32Array(FIELD * FIELD);
+    boxes.forEach((box, region) => {
+      const [left, top, right, bottom] = box.map((side) => Math.round(FIELD * side));
+      for (let y = top; y < bottom; y++) for (let x = left; x < right; x++) field[y * FIELD + x] += levels[region];
+    });
+    return field;
+  }
+
+  function paint(field, ramp) {
+    const peak = field.reduce((a, b) => Math.max(a, b), 1);
+    const image = new ImageData(FIELD, FIELD);
+    field.forEach((value, pixel) => {
+      const place = (value / peak) * (ramp.length - 1);
+      const low = Math.min(Math.floor(place), ramp.length - 2);
+      for (let c = 0; c < 4; c++) image.data[4 * pixel + c] = ramp[low][c] + (place - low) * (ramp[low + 1][c] - ramp[low][c]);
+    });
+    const pen = canvas(FIELD, FIELD);
+    pen.putImageData(image, 0, 0);
+    return pen.canvas;
+  }
+
+  /** The elements that show one word's attention: a heat map, boxes, or a bar a region if places are unknown. */
+  function overlay({ attention, peaks, grid, boxes }, word) {
+    const levels = Uint8Array.from(atob(attention[word]), (byte) => byte.charCodeAt(0));
+    if (grid) return [paint(gridField(levels, grid), HEAT)];
+    if (!boxes) {
+      const d = [...levels].map((level, region) => `M${region} 255v${-level}h.8V255z`).join("");
+      const frame = { viewBox: `0 0 ${levels.length} 255`, preserveAspectRatio: "none" };
+      return [part("svg:svg", "bars", frame, element("svg:path", { d }))];
+    }
+    const strongest = [...levels.keys()].sort((a, b) => levels[b] - levels[a]).slice(0, OUTLINED);
+    const outlines = strongest.filter((region) => levels[region] > 25).map((region) => {
+      const [x1, y1, x2, y2] = boxes[region];
+      const level = levels[region] / 255;
+      const place = { "--x": x1, "--y": y1, "--width": x2 - x1, "--height": y2 - y1, "--level": level };
+      return part("span", "box", place, element("span", {}, percent(level * peaks[word])));
+    });
+    return [paint(boxField(levels, boxes), VEIL), ...outlines.reverse()];
+  }
+
+  function picture(photo, alt, ...layers) {
+    return part("span", "picture", {}, photo ? element("img", { src: photo, alt }) : part("span", "blank"), part("span", "layers", {}, ...layers));
+  }
+
+  function lookNote({ grid, boxes, beta }) {
+    const look = grid
+      ? `Attention over the ${grid.join(" × ")} grid, brightest at each word's peak.`
+      : boxes
+        ? `Attention over ${boxes.length} boxes, the strongest outlined.`
+        : "These regions have no known places, so each is a bar.";
+    return beta ? `${look} The gate β is high where a word leans on the words before it, not on the photo.` : look;
+  }
+
+  // The words.
+
+  /** A sentence as it reads, with each word in an element that `mark` makes. */
+  function sentence(text, words, mark) {
+    const pieces = [];
+    words.forEach((word, position) => {
+      const start = text.indexOf(word);
+      if (start < 0) return; // Such as -lrb-, which reads as a bracket.
+      pieces.push(text.slice(0, start), mark(word, position));
+      text = text.slice(start + word.length);
+    });
+    return element("span", { dir: "auto" }, pieces, text);
+  }
+
+  function tile(explanation, photo, word) {
+    const beta = explanation.beta?.[word];
+    return part(
+      "button", "tile", { type: "button", role: "radio", "data-word": word },
+      picture(photo, "", overlay(explanation, word)),
+      element("b", {}, explanation.words[word]),
+      beta !== undefined && part("span", "gate", { "--level": beta }, ` β ${beta.toFixed(2)}`),
+    );
+  }
+
+  /** The draft and the final words in two columns, joined by lines as strong as the attention. */
+  function links({ words, draft_words: draft, draft_attention: weights }) {
+    const sources = weights[0].map((_, position) => draft[position]);
+    const rows = Math.max(words.length, sources.length);
+    const lines = weights.flatMap((row, word) =>
+      row.map((weight, source) => {
+        const d = `M0 ${source + 0.5}C.5 ${source + 0.5} .5 ${word + 0.5} 1 ${word + 0.5}`;
+        return weight > 0 && element("svg:path", { d, "data-word": word, "--level": weight });
+      }),
+    );
+    return part(
+      "div", "links", { "--rows": rows },
+      element("ol", { "aria-label": "Draft" }, sources.map((text, source) => element("li", { "data-source": source }, text ?? element("i", {}, "end")))),
+      element("svg:svg", { viewBox: `0 0 1 ${rows}`, preserveAspectRatio: "none", "aria-hidden": true }, lines),
+      element("ol", { "aria-label": "Final caption" }, words.map((text, word) => element("li", { "data-word": word }, text))),
+    );
+  }
+
+  function tree({ words, distances, tree: root }) {
+    const leaf = (word) =>
+      part("span", "leaf", { "data-word": word }, element("span", {}, words[word]), element("small", {}, distances[word].toFixed(2)));
+    const node = (at) => part("span", "node", {}, Array.isArray(at) ? part("span", "pair", {}, at.map(node)) : leaf(at));
+    const text = (at) => (Array.isArray(at) ? `(${at.map(text).join(" ")})` : words[at]);
+    return part("div", "tree", { role: "img", "aria-label": text(root), tabindex: 0 }, node(root));
+  }
+
+  function treeNote({ departure }) {
+    const shape = departure ? `${percent(departure)} of its brackets differ from right-branching.` : "It is right-branching.";
+    return `From ON-LSTM's distances, shown under the words. ${shape}`;
+  }
+
+  function readout({ words, probabilities, peaks, beta, draft_words: draft, draft_attention: weights }, word) {
+    const facts = [`probability ${percent(probabilities[word])}`, `top region ${percent(peaks[word])}`];
+    if (beta) facts.push(`β ${beta[word].toFixed(2)}`);
+    if (weights) {
+      const most = Math.max(...weights[word]);
+      const source = draft[weights[word].indexOf(most)];
+      facts.push(`${percent(most)} on the draft's ${source ? `“${source}”` : "end"}`);
+    }
+    return [element("b", {}, words[word]), ` ${facts.join(" · ")}`];
+  }
+
+  function draw(parent, explanation, photo = null) {
+    const { caption, words, draft, draft_words: draftWords, draft_attention: weights } = explanation;
+    const line = (name, label, text) => part("p", name, {}, draft !== undefined && part("span", "label", {}, label), text);
+    const large = picture(photo, caption);
+    const facts = part("p", "readout", { "aria-live": "polite" });
+    const tiles = words.map((_, word) => tile(explanation, photo, word));
+    const group = part("div", "tiles", { role: "radiogroup", "aria-label": "Words" }, tiles);
+    const marked = (key) => (text, position) => element("span", { [key]: position }, text);
+    const written = words.length > 0;
+    const root = element(
+      "div", { class: "vrcda" },
+      part(
+        "div", "top", {},
+        element("div", {}, large, facts),
+        element(
+          "div", {},
+          line("caption", "Final", written ? sentence(caption, words, marked("data-word")) : element("i", {}, "The caption is empty.")),
+          draft !== undefined && line("draft", "Draft", sentence(draft, draftWords, marked("data-source"))),
+          written && figure("Where it looked.", lookNote(explanation), group),
+        ),
+      ),
+      part(
+        "div", "bottom", {},
+        written && weights && figure("Draft → final.", "The draft words that each final word attended to.", links(explanation)),
+        explanation.distances && figure("Induced tree.", treeNote(explanation), tree(explanation)),
+      ),
+    );
+
+    let chosen;
+    function choose(word) {
+      if (word === chosen) return;
+      chosen = word;
+      large.lastChild.replaceChildren(...overlay(explanation, word));
+      facts.replaceChildren(...readout(explanation, word));
+      for (const at of root.querySelectorAll("[data-word]")) at.classList.toggle("vrcda-chosen", +at.dataset.word === word);
+      for (const at of root.querySelectorAll("[data-source]")) at.style.setProperty("--level", weights[word][at.dataset.source]);
+      tiles.forEach((at, position) => {
+        at.tabIndex = position === word ? 0 : -1;
+        at.setAttribute("aria-checked", position === word);
+      });
+    }
+    for (const event of ["pointermove", "click"]) {
+      root.addEventListener(event, ({ target }) => {
+        const at = target.closest("[data-word]");
+        if (at) choose(+at.dataset.word);
+      });
+    }
+    group.addEventListener("keydown", (event) => {
+      const last = words.length - 1;
+      const word = { ArrowLeft: chosen - 1, ArrowUp: chosen - 1, ArrowRight: chosen + 1, ArrowDown: chosen + 1, Home: 0, End: last }[event.key];
+      if (word === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      choose(Math.max(0, Math.min(last, word)));
+      tiles[chosen].focus();
+    });
+    if (written) choose(explanation.peaks.indexOf(Math.max(...explanation.peaks))); // The sharpest look.
+    parent.replaceChildren(root);
+  }
+
+  return { draw, element };
+})();

@@ -1,0 +1,23 @@
+"""Photos made small enough to lie inside a page."""
+
+import base64
+import io
+
+from PIL import Image
+
+from tfrecords_tools import photos
+
+MAX_LENGTH = 40_000  # Characters.
+_TRIES = ((512, 78), (448, 62), (384, 50), (288, 45), (192, 40), (128, 30))  # The long side, and the quality.
+
+
+def data_url(photo: bytes, max_length: int = MAX_LENGTH) -> str:
+    """The photo as the encoder saw it, upright, in the best of a few sizes that fits, or else the smallest."""
+    with Image.open(io.BytesIO(photos.admit(photo))) as image:
+        for side, quality in _TRIES:
+            image.thumbnail((side, side))
+            image.save(small := io.BytesIO(), "WEBP", quality=quality, method=3)
+            url = f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode()}"
+            if len(url) <= max_length:
+                break
+    return url
