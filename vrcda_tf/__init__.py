@@ -1,1 +1,39 @@
-"""Image captioning with VRCDA, ON-LSTM and Up-Down decoders."""
+"""Image captioning with VRCDA, ON-LSTM and Up-Down decoders.
+
+    model = vrcda_tf.load("runs/first")
+    model.caption("dog.jpg")
+
+TensorFlow is imported on first use, so that `vrcda --help` is quick.
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from tfrecords_tools.errors import UserError
+
+if TYPE_CHECKING:
+    from vrcda_tf.run import Checkpoint
+    from vrcda_tf.serving.caption import Caption
+    from vrcda_tf.serving.client import Client
+    from vrcda_tf.serving.loading import Location
+    from vrcda_tf.serving.model import Model
+
+__all__ = ["Caption", "Client", "Model", "UserError", "load"]
+
+
+def load(
+    model_dir: "Location" = None, *, checkpoint: "Checkpoint" = "best", batch_size: int = 16, **options: Any
+) -> "Model":
+    """Loads a run folder, several runs as an ensemble, an export's newest version, or one version.
+
+    `options` are the decoding options of the command line, such as `beam_size=5` or `prefix="two dogs"`.
+    """
+    from vrcda_tf.serving import loading, model
+
+    return model.Model.of(loading.load(model_dir, options, checkpoint), batch_size)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"vrcda_tf.serving.{name.lower()}:{name}")
