@@ -3,6 +3,7 @@
 import functools
 import os
 import pathlib
+import shutil
 
 import hypothesis
 import pytest
@@ -21,6 +22,18 @@ def shared():
     if not folder.exists():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """The machine's own Chromium, driven by Playwright."""
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium")
+    if not path:
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
