@@ -63,8 +63,8 @@ class Caption:
     def __repr__(self) -> str:
         return f"Caption({self.text!r}, log_prob={self.log_prob:.2f})"
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         """A notebook shows the photo, with the attention word by word."""
         from vrcda_tf.report import notebook
 
-        return notebook.html(self._photo, self._outputs) if self._photo else None
+        return notebook.html(self._photo, self._outputs)

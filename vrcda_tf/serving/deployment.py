@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from PIL import Image
-from tensorflow_serving.apis import prediction_log_pb2
+from tensorflow_serving.apis import model_pb2, prediction_log_pb2
 
 from tfrecords_tools import storage
 from vrcda_tf.serving.layout import MODEL_NAME, Export
 from vrcda_tf.serving.signatures import DEFAULT, DETAILS, FEATURES
+from vrcda_tf.serving.transports import predict_request
 
 MODEL_CONFIG, BATCHING_CONFIG = CONFIGS = "models.config", "batching.config"
 _MOUNT = f"/models/{MODEL_NAME}"
@@ -45,11 +46,8 @@ def write_warm_up(path: str, export: Export) -> None:
     """TF Serving runs these requests before it lets a version answer anyone."""
     with tf.io.TFRecordWriter(path) as writer:
         for signature, example in examples(bool(export.encoder), export.regions, export.channels).items():
-            log = prediction_log_pb2.PredictionLog()
-            request = log.predict_log.request
-            request.model_spec.name, request.model_spec.signature_name = MODEL_NAME, signature
-            name = "image_bytes" if isinstance(example, bytes) else "features"
-            request.inputs[name].CopyFrom(tf.make_tensor_proto(tf.constant([example])))
+            model = model_pb2.ModelSpec(name=MODEL_NAME, signature_name=signature)
+            log = prediction_log_pb2.PredictionLog(predict_log={"request": predict_request(model, [example])})
             writer.write(log.SerializeToString())
 
 

@@ -112,12 +112,9 @@ def _rename(staged: str, export_dir: str) -> str:
 def _upload(staged: str, export_dir: str) -> str:
     """An object store cannot rename a folder at once, so the files that a loader needs first arrive last."""
     path = _next_version(export_dir)
-    files = [
-        os.path.relpath(os.path.join(folder, name), staged)
-        for folder, _, names in tf.io.gfile.walk(staged)
-        for name in names
-    ]
-    for name in sorted(files, key=lambda name: (name == layout.MANIFEST, name == layout.GRAPH)):
+    for name in sorted(
+        layout.files(staged), key=lambda name: (name == layout.MANIFEST, name == layout.GRAPH)
+    ):
         tf.io.gfile.makedirs(os.path.dirname(os.path.join(path, name)))
         tf.io.gfile.copy(os.path.join(staged, name), os.path.join(path, name))
     return path

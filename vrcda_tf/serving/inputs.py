@@ -9,10 +9,10 @@ import tensorflow as tf
 from PIL import Image, ImageOps
 
 from tfrecords_tools import photos
+from tfrecords_tools.encoders.encoder import MAX_REGIONS
 from tfrecords_tools.errors import UserError, require
 
 MAX_FILE_BYTES = 10**9
-MAX_REGIONS = 1600
 
 Photo = str | os.PathLike[str] | bytes | BinaryIO | Image.Image | np.ndarray
 
@@ -31,7 +31,7 @@ def photo_bytes(photo: Photo) -> bytes:
     elif isinstance(photo, np.ndarray):
         require(
             photo.dtype == np.uint8 and photo.size and photo.ndim > 1 and photo.shape[2:] in ((), (3,), (4,)),
-            f"A photo as an array is uint8 [height, width, 3], and this is {photo.dtype} {list(photo.shape)}.",
+            f"A photo as an array is uint8 [height, width, 3], not {photo.dtype} {list(photo.shape)}.",
         )
         photo = _without_loss(Image.fromarray(photo))
     elif isinstance(photo, Image.Image):
@@ -56,6 +56,7 @@ def features(values: Any, channels: int | None) -> np.ndarray:
         array.ndim == 2 and 0 < len(array) <= MAX_REGIONS and channels in (None, array.shape[1]),
         f"{wanted}, not {list(array.shape)}.",
     )
+    require(np.isfinite(array).all(), "The features hold NaN or infinity.")
     return array.astype(np.float32)
 
 

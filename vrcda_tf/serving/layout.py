@@ -63,6 +63,12 @@ def names(folder: str) -> list[str]:
     return [name.rstrip("/") for name in tf.io.gfile.listdir(folder)] if tf.io.gfile.isdir(folder) else []
 
 
+def files(folder: str) -> list[str]:
+    """The files in and under a folder, relative to it."""
+    walked = tf.io.gfile.walk(folder)
+    return [os.path.relpath(os.path.join(under, name), folder) for under, _, held in walked for name in held]
+
+
 def versions(export_dir: str) -> dict[int, str]:
     """The path of each whole version, by its number."""
     paths = {int(name): os.path.join(export_dir, name) for name in names(export_dir) if name.isdecimal()}

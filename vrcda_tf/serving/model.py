@@ -51,7 +51,7 @@ class Model:
         return self._all_or_none(photos, detailed=True)
 
     def stream(self, photos: Iterable[Photo], detailed: bool = False) -> Iterator[str | Caption | UserError]:
-        """Each photo's caption in turn, a batch at a time. A bad photo yields its error, and the rest go on."""
+        """Each photo's caption in turn, made in batches. A bad photo yields its error; the rest go on."""
         require(self.takes_photos, NO_PHOTOS)
         admitted = map(_admit, photos)
         while batch := list(itertools.islice(admitted, self.batch_size)):
