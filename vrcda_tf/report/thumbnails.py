@@ -12,7 +12,7 @@ _TRIES = ((512, 78), (448, 62), (384, 50), (288, 45), (192, 40), (128, 30))  # T
 
 
 def data_url(photo: bytes, max_length: int = MAX_LENGTH) -> str:
-    """The photo as the encoder saw it, upright, in the best of a few sizes that fits, or else the smallest."""
+    """The photo, upright as the encoder saw it, in the best of a few sizes that fits, or the smallest."""
     with Image.open(io.BytesIO(photos.admit(photo))) as image:
         for side, quality in _TRIES:
             image.thumbnail((side, side))

@@ -1,0 +1,50 @@
+"""A run as a report sees it."""
+
+import dataclasses
+import os
+from typing import Any
+
+import tqdm
+
+from tfrecords_tools import pipeline
+from tfrecords_tools.dataset import DataFolder
+from vrcda_tf.evaluation.evaluate import BATCH_SIZE
+from vrcda_tf.predictor import Predictor
+from vrcda_tf.report.explanation import explain
+from vrcda_tf.run import Checkpoint, Run, best_epoch
+
+PHASES = {"xe": "cross-entropy", "scst": "SCST"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    run: Run
+    data: DataFolder
+    checkpoint: Checkpoint
+    predictor: Predictor
+
+    def explanations(self, split: str) -> dict[str, dict[str, Any]]:
+        """Captions every image of a split. They go by name, as data folders may number photos differently."""
+        names = [image.name for image in self.data.images(split)]
+        found = []
+        bar = tqdm.tqdm(total=len(names), unit="image", disable=None, leave=False)
+        with pipeline.naming_damage(self.data), bar:
+            for batch in pipeline.in_order(self.data, split, BATCH_SIZE):
+                details = self.predictor.details(batch.regions, batch.mask) | {"boxes": batch.boxes}
+                rows = zip(*(value.numpy() for value in details.values()), strict=True)
+                found += [explain(dict(zip(details, row, strict=True))) for row in rows]
+                bar.update(len(batch.mask))
+        return dict(zip(names, found, strict=True))
+
+    def summary(self) -> str:
+        """The model, its features and its weights, in a line."""
+        config, encoder = self.run.config, self.run.encoder
+        features = f"{os.path.basename(encoder.name) if encoder else 'imported'} features"
+        row = best_epoch([row for row in self.run.history() if self.checkpoint in ("best", row["phase"])])
+        weights = f"weights of {PHASES[row['phase']]} epoch {row['epoch']}" if row else "latest weights"
+        return " · ".join([config.model, f"width {config.width}", features, weights])
+
+    def settings(self) -> dict[str, Any]:
+        """Those of the model, its training and the decoding, by their flags' names."""
+        training = dataclasses.asdict(self.run.config) | dataclasses.asdict(self.run.training)
+        return training | {f"decoding {k}": v for k, v in dataclasses.asdict(self.predictor.options).items()}
