@@ -65,10 +65,10 @@ def instructions(export_dir: str, export: Export) -> str:
     mount = ["-v", f"{os.path.abspath(export_dir)}:{_MOUNT}:ro"] if inside == _MOUNT else []
     docker = [
         *("docker", "run", "--rm", "-p", "127.0.0.1:8500:8500", "-p", "127.0.0.1:8501:8501", *mount),
-        *("tensorflow/serving", f"--model_config_file={inside}/{MODEL_CONFIG}", "--enable_batching"),
-        f"--batching_parameters_file={inside}/{BATCHING_CONFIG}",
+        *("tensorflow/serving", f"--model_config_file={inside}/{MODEL_CONFIG}"),
     ]
-    if export.encoder:
+    if export.encoder:  # Imported features may differ in their number of regions, which fails a batch.
+        docker += ["--enable_batching", f"--batching_parameters_file={inside}/{BATCHING_CONFIG}"]
         body = r"""printf '{"instances": [{"b64": "%s"}]}' "$(base64 < photo.jpg | tr -d '\n')" """
     else:
         regions = f"[[[1.0] * {export.channels}] * {export.regions}]"

@@ -56,7 +56,7 @@ def features(values: Any, channels: int | None) -> np.ndarray:
         array.ndim == 2 and 0 < len(array) <= MAX_REGIONS and channels in (None, array.shape[1]),
         f"{wanted}, not {list(array.shape)}.",
     )
-    require(np.isfinite(array).all(), "The features hold NaN or infinity.")
+    require((abs(array) <= np.finfo(np.float32).max).all(), "The features hold NaN or infinity.")
     return array.astype(np.float32)
 
 

@@ -42,7 +42,18 @@ def load(location: Location, options: Mapping[str, Any], checkpoint: Checkpoint 
         return _from_runs(Run.open_all(paths), Decoding(**options), checkpoint)
     export = Export.open(_newest(paths[0]))
     require(checkpoint == "best", "An export holds one set of weights. --checkpoint is for run folders.")
-    return _from_export(export, dataclasses.replace(export.decoding, **options))
+    return _from_export(export, _changed(export.decoding, options))
+
+
+def _changed(stored: Decoding, options: Mapping[str, Any]) -> Decoding:
+    """Whoever names a beam size gets that beam search, so the stored options give way to it."""
+    if (beams := options.get("beam_size", 0)) > 0:
+        fitted = {
+            "n_best": min(stored.n_best, beams),
+            "groups": 1 if beams % stored.groups else stored.groups,
+        }
+        options = {"sample": False, "temperature": 1.0, "top_k": 0, "top_p": 1.0, **fitted, **options}
+    return dataclasses.replace(stored, **options)
 
 
 def _require_known(options: Mapping[str, Any], checkpoint: str) -> None:

@@ -104,7 +104,8 @@ class Grpc:
             return method(request, timeout=self._timeout)
         except grpc.RpcError as error:
             code, message = error.code().name, error.details() or ""
-        if code == "INVALID_ARGUMENT" or (code == "RESOURCE_EXHAUSTED" and "larger than max" in message):
+        too_large = code == "RESOURCE_EXHAUSTED" and "larger than max" in message
+        if too_large or code in ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "OUT_OF_RANGE"):  # REST's 400.
             raise Refused(message)
         if code in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "INTERNAL", "UNKNOWN"):
             raise Unavailable(f"{code} {message}")

@@ -1,0 +1,103 @@
+"""One run, its export and its server, with answers that come from the records and not from the photos."""
+
+import contextlib
+import pathlib
+import threading
+
+import pytest
+
+import vrcda_tf
+from tests.serving.runs import untrained
+from tfrecords_tools import pipeline
+from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.evaluation.evaluate import caption_split
+from vrcda_tf.predictor import Predictor
+from vrcda_tf.serving import server
+from vrcda_tf.serving.exporting import export
+from vrcda_tf.serving.service import Limits
+from vrcda_tf.serving.versions import Versions
+
+
+@pytest.fixture(scope="session")
+def run(tiny_data, tmp_path_factory):
+    return untrained(tmp_path_factory.mktemp("run"), tiny_data.encoder)
+
+
+@pytest.fixture(scope="session")
+def photos(tiny_data):
+    """The paths of the test split's eight photos."""
+    return [pathlib.Path(tiny_data.images_dir, image.name) for image in tiny_data.images("test")]
+
+
+@pytest.fixture(scope="session")
+def records(tiny_data):
+    """Their regions and mask, as `prepare` stored them."""
+    [batch] = pipeline.in_order(tiny_data, "test", 100)
+    return batch.regions, batch.mask
+
+
+@pytest.fixture(scope="session")
+def evaluated(tiny_data):
+    """Gives each photo's n best captions as `evaluate` writes them, for some runs and decoding options."""
+    return lambda *runs, **options: caption_split(Predictor.of(runs, Decoding(**options)), tiny_data, "test")
+
+
+@pytest.fixture(scope="session")
+def expected(run, evaluated):
+    captions = [best for [best] in evaluated(run)]
+    assert len(set(captions)) >= 5  # Or a caption given to the wrong photo would pass.
+    return captions
+
+
+@pytest.fixture(scope="session")
+def export_dir(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    export([run], str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def feature_run(tmp_path_factory):
+    return untrained(tmp_path_factory.mktemp("feature_run"), None, "updown")
+
+
+@pytest.fixture(scope="session")
+def feature_export(feature_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("feature_export")
+    export([feature_run], str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def versions(export_dir):
+    return Versions(export_dir, {})
+
+
+@pytest.fixture(scope="session")
+def model(versions):
+    return vrcda_tf.Model.of(versions.current.servable, batch_size=3)
+
+
+@contextlib.contextmanager
+def serving(versions, limits=Limits()):
+    """The URL of a local server on a free port."""
+    with server.listen("127.0.0.1", 0) as listener:
+        running = server.Server(listener, versions, limits)
+        (thread := threading.Thread(target=running.run, daemon=True)).start()
+        try:
+            yield running.url
+        finally:
+            running.stop()
+            thread.join()
+
+
+@pytest.fixture(scope="session")
+def url(versions):
+    with serving(versions) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def feature_url(feature_export):
+    with serving(Versions(feature_export, {})) as address:
+        yield address

@@ -1,0 +1,271 @@
+"""`vrcda serve`, through real sockets."""
+
+import base64
+import contextlib
+import dataclasses
+import http.client
+import json
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.serving import odd_photos
+from tests.serving.conftest import serving
+from tests.serving.runs import untrained
+from tests.serving.test_loader import graph_of
+from vrcda_tf.serving import wire
+from vrcda_tf.serving.exporting import export
+from vrcda_tf.serving.service import Limits
+from vrcda_tf.serving.versions import Version, Versions
+
+MODEL = "/v1/models/vrcda"
+HTTP = httpx.Client(timeout=120)
+
+
+def b64(photo):
+    return {"b64": base64.b64encode(photo if isinstance(photo, bytes) else photo.read_bytes()).decode()}
+
+
+def predict(url, *photos):
+    return HTTP.post(f"{url}{MODEL}:predict", json={"instances": list(map(b64, photos))})
+
+
+def captions(response):
+    assert response.status_code == 200, response.text
+    return [row["caption"] for row in response.json()["predictions"]]
+
+
+def error(response, status):
+    assert (response.status_code, list(response.json())) == (status, ["error"])
+    return response.json()["error"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Gate:
+    """Stands for `Versions`. Its model notes each batch's size, and waits until the gate is open."""
+
+    def __init__(self, versions):
+        self.batches, self.open, servable = [], threading.Event(), versions.current.servable
+
+        def gated(function):
+            def call(image_bytes):
+                self.batches.append(len(image_bytes))
+                self.open.wait(120)
+                return function(image_bytes=image_bytes)
+
+            return call
+
+        functions = {name: gated(function) for name, function in servable.functions.items()}
+        self.current, self.watch = Version(1, dataclasses.replace(servable, functions=functions)), bool
+
+
+def test_rows_and_columns_with_names_or_without(url, photos, records, expected):
+    images, features = [b64(photo) for photo in photos], records[0].numpy().tolist()
+
+    def ask(**body):
+        return HTTP.post(f"{url}{MODEL}:predict", json=body)
+
+    for signature, name, values in ("", "image_bytes", images), ("features", "features", features):
+        for instances in values, [{name: value} for value in values]:
+            assert captions(ask(signature_name=signature, instances=instances)) == expected
+        for inputs in values, {name: values}:
+            outputs = ask(signature_name=signature, inputs=inputs).json()["outputs"]
+            assert outputs["caption"] == expected and len(outputs["log_prob"]) == 8
+
+
+@pytest.mark.parametrize("kind", [None, "text/plain", "application/x-www-form-urlencoded"])
+def test_any_content_type(kind, url, photos, expected):
+    body, headers = json.dumps({"instances": [b64(photos[0])]}), {"Content-Type": kind} if kind else {}
+    response = HTTP.post(f"{url}{MODEL}/versions/1:predict", content=body, headers=headers)
+    assert captions(response) == expected[:1]
+
+
+def test_status_and_metadata(url, export_dir):
+    available = {"version": "1", "state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
+    for model in MODEL, f"{MODEL}/versions/1":
+        assert HTTP.get(url + model).json() == {"model_version_status": [available]}
+        metadata = HTTP.get(f"{url}{model}/metadata").json()
+        assert metadata["model_spec"] == {"name": "vrcda", "signature_name": "", "version": "1"}
+    signatures = metadata["metadata"]["signature_def"]["signature_def"]
+    assert signatures.keys() == {"serving_default", "features", "details"}
+    for name, described in signatures.items():
+        for side in "inputs", "outputs":
+            stored = getattr(graph_of(export_dir / "1").signature_def[name], side)
+            assert {
+                k: [int(d["size"]) for d in v["tensor_shape"]["dim"]] for k, v in described[side].items()
+            } == {k: [d.size for d in v.tensor_shape.dim] for k, v in stored.items()}
+    assert signatures["serving_default"]["outputs"]["caption"]["dtype"] == "DT_STRING"
+
+
+def test_wrong_routes_have_tf_servings_statuses(url):
+    for method, path, status in [
+        ("GET", "/v1/models/other", 404),
+        ("GET", f"{MODEL}/versions/2", 404),
+        ("GET", f"{MODEL}/versions/2/metadata", 404),
+        ("POST", "/v1/models/other:predict", 404),
+        ("POST", f"{MODEL}/labels/stable:predict", 400),
+        ("POST", f"{MODEL}:classify", 400),
+        ("GET", f"{MODEL}:predict", 400),
+        ("GET", "/elsewhere", 404),
+    ]:
+        assert error(HTTP.request(method, url + path), status)
+
+
+def test_odd_photos_are_captioned_and_bad_ones_named(url, model, photos):
+    odd, plain = zip(*odd_photos.GOOD.values(), strict=True)
+    assert captions(predict(url, *odd)) == model.caption(plain)
+    for name, (content, cause) in odd_photos.BAD.items():
+        message = error(predict(url, photos[0], content), 413 if name == "huge.png" else 400)
+        assert message.startswith("Instance 1: ") and cause in message
+
+
+def test_junk_gets_400_with_its_cause(url):
+    for body, cause in {
+        b"": "JSON Parse error",
+        b"\xff\xd8\xff": "JSON Parse error",
+        b"[" * 50_000: "JSON Parse error",
+        b"[]": "a JSON object",
+        b"{}": "exactly one of",
+        b'{"instances": [1], "inputs": [1]}': "exactly one of",
+        b'{"instances": []}': "one value for each image",
+        b'{"instances": ["dog.jpg"]}': "base64",
+        b'{"instances": [{"b64": "\\u00e9?"}]}': "Unable to base64 decode",
+        b'{"instances": [{"image": {"b64": ""}}]}': "named image_bytes",
+        b'{"signature_name": "\\ud83d", "instances": [1]}': "not found in signature def",
+        b'{"signature_name": "features", "instances": [[[1, 2]]]}': "not [1, 2]",
+        b'{"signature_name": "features", "instances": [[[NaN,1,1,1,1,1,1,1,1,1,1,1]]]}': "NaN",
+        b'{"signature_name": "features", "instances": [[[1e99,1,1,1,1,1,1,1,1,1,1,1]]]}': "infinity",
+    }.items():
+        assert cause in error(HTTP.post(f"{url}{MODEL}:predict", content=body), 400)
+
+
+KEYS = st.sampled_from(["b64", "image_bytes", "features"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=2),
+)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["instances", "inputs"]), st.sampled_from(["", "features", "details", 1]), VALUES)
+def test_no_json_makes_it_fail(url, form, signature, value):
+    body = json.dumps({"signature_name": signature, form: value})
+    assert error(HTTP.post(f"{url}{MODEL}:predict", content=body), 400)
+
+
+def test_what_is_past_a_limit_gets_413(versions, photos, expected):
+    with serving(versions, Limits(queue_size=4, max_body_mb=1)) as url:
+        with contextlib.closing(http.client.HTTPConnection(url.removeprefix("http://"))) as connection:
+            connection.request("POST", f"{MODEL}:predict", headers={"Content-Length": "1000001"})
+            assert connection.getresponse().status == 413  # Before any of the body is sent.
+        unannounced = (b" " * 100_000 for _ in range(11))
+        assert "over 1 MB" in error(HTTP.post(f"{url}{MODEL}:predict", content=unannounced), 413)
+        assert "over 4 images" in error(predict(url, *photos[:5]), 413)
+        assert error(HTTP.post(f"{url}{MODEL}:predict", content="[" * (wire.MAX_CONTAINERS + 1)), 413)
+        assert captions(predict(url, *photos[:4])) == expected[:4]
+
+
+def test_requests_are_batched_and_a_full_queue_gets_503(versions, photos, expected):
+    gate = Gate(versions)
+    with serving(gate, Limits(batch_size=5, queue_size=8)) as url, ThreadPoolExecutor(8) as pool:
+        try:
+            waiting = [pool.submit(predict, url, photos[0])]
+            wait_until(lambda: gate.batches)
+            waiting += [pool.submit(predict, url, photo) for photo in photos[1:]]
+            wait_until(lambda: HTTP.post(f"{url}{MODEL}:predict").status_code == 503)
+            assert "queue is full" in error(refused := predict(url, photos[0]), 503)
+            assert refused.headers["Retry-After"] and HTTP.get(url).is_success
+            time.sleep(0.5)  # For the last photos to be checked, and join the queue.
+        finally:
+            gate.open.set()
+        assert [captions(future.result())[0] for future in waiting] == expected
+        assert gate.batches == [1, 5, 2]
+        assert captions(predict(url, *photos)) == expected
+
+
+def test_senders_that_stall_or_leave_hold_up_nobody(versions, photos, expected):
+    with serving(versions, Limits(queue_size=1)) as url, contextlib.ExitStack() as senders:
+        for _ in range(8):
+            sender = senders.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(url).port)))
+            sender.sendall(
+                f"POST {MODEL}:predict HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{{".encode()
+            )
+        assert captions(predict(url, photos[0])) == expected[:1]
+        senders.close()
+        assert captions(predict(url, photos[1])) == expected[1:2]
+
+
+def test_a_new_version_takes_over_and_no_request_is_dropped(feature_export, records, tmp_path):
+    folder = shutil.copytree(feature_export, tmp_path / "export")
+    body, seen, done = {"instances": records[0].numpy().tolist()}, [], threading.Event()
+
+    def keep_asking():
+        while not done.wait(0.05):
+            seen.append(tuple(captions(HTTP.post(f"{url}{MODEL}:predict", json=body))))
+
+    def states():
+        return {x["version"]: x["state"] for x in HTTP.get(url + MODEL).json()["model_version_status"]}
+
+    with serving(Versions(folder, {})) as url, ThreadPoolExecutor() as pool:
+        asking = pool.submit(keep_asking)
+        try:
+            shutil.copytree(folder / "1", tmp_path / "2", ignore=shutil.ignore_patterns("variables.data*"))
+            (tmp_path / "2").rename(folder / "2")
+            wait_until(lambda: states() == {"2": "END", "1": "AVAILABLE"})
+            export([untrained(tmp_path / "run", None, "updown", seed=1)], str(folder))
+            wait_until(lambda: states() == {"3": "AVAILABLE", "2": "END", "1": "END"})
+            wait_until(lambda: asking.done() or len(set(seen)) == 2)
+        finally:
+            done.set()
+        asking.result()
+    assert seen == sorted(seen, key=seen.index) and seen[0] != seen[-1]
+
+
+def test_mistakes_are_named(vrcda, url):
+    for flag, cause in {
+        "--port=0": "Give --model_dir",
+        f"--port={httpx.URL(url).port}": "Address already in use",
+        "--port=70000": "from 0 to 65535",
+        "--host=": "--host is empty",
+        "--queue_size=0": "--queue_size must be",
+    }.items():
+        assert cause in vrcda("serve", flag, status=1).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_the_command_serves_a_run_on_loopback_until_it_is_stopped(stop, run, photos, evaluated):
+    command = [
+        sys.executable,
+        "-m",
+        "vrcda_tf",
+        "serve",
+        f"--model_dir={run.path}",
+        "--port=0",
+        "--beam_size=1",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
+            assert captions(predict(url, *photos)) == [best for [best] in evaluated(run, beam_size=1)]
+            assert "caption" in HTTP.get(f"{url}{MODEL}/metadata").text
+        finally:
+            process.send_signal(stop)
+        assert "Traceback" not in process.communicate(timeout=120)[1]
