@@ -11,8 +11,8 @@ var vrcda = (() => {
 
   const FIELD = 96; // The side, in pixels, at which attention is painted.
   const OUTLINED = 3; // Boxes a word.
-  // Red, green, blue and opacity, from no attention up to a word's peak.
-  const HEAT = [[16, 14, 54, 160], [104, 24, 120, 130], [226, 70, 70, 105], [255, 160, 30, 95], [255, 244, 130, 85]];
+  // Red, green, blue and opacity, from no attention up to a word's peak, where the photo's colours show.
+  const HEAT = [[14, 16, 48, 150], [84, 30, 120, 120], [230, 84, 60, 95], [255, 176, 40, 70], [255, 244, 170, 40]];
   const VEIL = [[12, 14, 30, 175], [12, 14, 30, 70], [12, 14, 30, 0]];
 
   const percent = (share) => `${share > 0 && share < 0.005 ? "<1" : Math.round(100 * share)}%`;

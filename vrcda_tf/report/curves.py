@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 History = Sequence[Mapping[str, Any]]
 
-_OBJECTIVES = {"xe": ("loss", "Training loss a word"), "scst": ("reward", "Training reward a sample")}
+_OBJECTIVES = {"xe": ("loss", "Loss per word"), "scst": ("reward", "Reward per sample")}
 
 
 class Point(NamedTuple):
@@ -55,6 +55,7 @@ def _series(histories: Sequence[History], phase: str, key: str, scale: float) ->
 def _chart(title: str, series: list[dict[int, float]], spanned: list[dict[int, float]], form: str) -> Chart:
     values = [value for run in spanned for value in run.values()]
     levels, last = ticks(min(values), max(values)), max(epoch for run in series for epoch in run)
+    digits = max(0, -math.floor(math.log10(levels[1] - levels[0]) + 1e-6))
 
     def x(epoch: float) -> float:
         return round(100 * (epoch - 0.5) / last, 2)
@@ -66,5 +67,5 @@ def _chart(title: str, series: list[dict[int, float]], spanned: list[dict[int, f
         title,
         [[Point(x(e), y(v), f"epoch {e}: {v:{form}}") for e, v in run.items()] for run in series],
         {f"{epoch:g}": x(epoch) for epoch in ticks(0, last, 1) if 1 <= epoch <= last},
-        {f"{level:g}": y(level) for level in levels},
+        {f"{level:.{digits}f}": y(level) for level in levels},
     )

@@ -1,7 +1,6 @@
 """A run as a report sees it."""
 
 import dataclasses
-import os
 from typing import Any
 
 import tqdm
@@ -39,7 +38,7 @@ class Subject:
     def summary(self) -> str:
         """The model, its features and its weights, in a line."""
         config, encoder = self.run.config, self.run.encoder
-        features = f"{os.path.basename(encoder.name) if encoder else 'imported'} features"
+        features = f"{encoder.name if encoder else 'imported'} features"
         row = best_epoch([row for row in self.run.history() if self.checkpoint in ("best", row["phase"])])
         weights = f"weights of {PHASES[row['phase']]} epoch {row['epoch']}" if row else "latest weights"
         return " · ".join([config.model, f"width {config.width}", features, weights])

@@ -8,7 +8,8 @@ from PIL import Image
 from tfrecords_tools import photos
 
 MAX_LENGTH = 40_000  # Characters.
-_TRIES = ((512, 78), (448, 62), (384, 50), (288, 45), (192, 40), (128, 30))  # The long side, and the quality.
+# The long side, and the quality.
+_TRIES = ((512, 92), (512, 75), (448, 62), (384, 50), (288, 45), (192, 40), (128, 30))
 
 
 def data_url(photo: bytes, max_length: int = MAX_LENGTH) -> str:
