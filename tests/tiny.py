@@ -19,10 +19,10 @@ FLAGS = (
 )
 
 
-def make_model(name="vrcda_onlstm", words=7, channels=5, seed=0, spread=0.6, **config):
+def make_model(name="vrcda_onlstm", words=7, channels=5, seed=0, spread=0.6, dtype=None, **config):
     """A model whose weights, biases too, are large enough for every part to matter."""
     config = {"width": 8, "chunk": 2, "max_words": 5} | config
-    model = Captioner(ModelConfig(name, **config), words, channels)
+    model = Captioner(ModelConfig(name, **config), words, channels, dtype=dtype)
     random = np.random.default_rng(seed)
     for weight in model.weights:
         weight.assign(random.normal(0, spread, weight.shape))

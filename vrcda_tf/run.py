@@ -152,8 +152,8 @@ class Run:
 
 
 def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
-    """The first row with the highest validation CIDEr, or the last row if there is no validation split."""
-    if history and history[-1]["CIDEr"] is None:
+    """The first row with the highest validation CIDEr, or the last if validation is absent or all 0."""
+    if history and not any(row["CIDEr"] for row in history):
         return history[-1]
     return max(history, key=lambda row: row["CIDEr"], default=None)
 

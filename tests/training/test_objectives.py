@@ -8,7 +8,7 @@ from pycocoevalcap.cider.cider import Cider
 from tests import tiny
 from tfrecords_tools.pipeline import Batch
 from tfrecords_tools.vocabulary import END, UNKNOWN
-from vrcda_tf import recurrence, weights
+from vrcda_tf import packing, recurrence, weights
 from vrcda_tf.config import MODELS
 from vrcda_tf.noise import Noise
 from vrcda_tf.training.objectives import CrossEntropy, SelfCritical
@@ -30,7 +30,7 @@ def assert_same(found, expected):
         np.testing.assert_allclose(ours, theirs, atol=2e-4, rtol=2e-3)
 
 
-def python_scan(step, memory, state, steps, going):
+def python_scan(step, memory, state, steps, live):
     outputs = []
     for t in range(steps):
         state, output = step(memory, state, tf.constant(t))
@@ -40,7 +40,7 @@ def python_scan(step, memory, state, steps, going):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_cross_entropy_is_the_captions_log_probability_and_reaches_every_weight(name):
-    model, batch = tiny.make_model(name, **STILL), tiny.make_batch()
+    model, batch = tiny.make_model(name, spread=1, **STILL), tiny.make_batch(images=6)
     objective = CrossEntropy(model, Training(label_smoothing=0, draft_loss=0))
     found = tf.function(differentiate, autograph=False)(lambda: objective(batch, Noise("", 0), 0.0)[0], model)
     assert_same(found, differentiate(lambda: -tf.reduce_sum(model(*batch[:3])), model))
@@ -49,6 +49,7 @@ def test_cross_entropy_is_the_captions_log_probability_and_reaches_every_weight(
 
 @pytest.mark.parametrize("phase", ["xe", "scst"])
 def test_with_all_the_noise_the_loop_gives_a_plain_loops_gradients(phase, monkeypatch):
+    monkeypatch.setattr(packing, "SMALLEST_WEIGHT", 300)  # The LSTMs' kernels.
     model, batch = tiny.make_model(), tiny.make_batch(images=4, captions=4)
     settings = Training(scheduled_sampling=0.5, captions_per_image=4)
     objective = CrossEntropy(model, settings)

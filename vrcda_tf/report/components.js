@@ -152,7 +152,9 @@ var vrcda = (() => {
       part("span", "leaf", { "data-word": word }, element("span", {}, words[word]), element("small", {}, distances[word].toFixed(2)));
     const node = (at) => part("span", "node", {}, Array.isArray(at) ? part("span", "pair", {}, at.map(node)) : leaf(at));
     const text = (at) => (Array.isArray(at) ? `(${at.map(text).join(" ")})` : words[at]);
-    return part("div", "tree", { role: "img", "aria-label": text(root), tabindex: 0 }, node(root));
+    const drawn = part("div", "tree", { role: "img", "aria-label": text(root), tabindex: 0 }, node(root));
+    drawn.classList.toggle("vrcda-long", words.length > 12); // It then has a row to itself.
+    return drawn;
   }
 
   function treeNote({ departure }) {

@@ -15,13 +15,14 @@ from vrcda_tf.training.progress import Progress
 class Journal:
     def __init__(self, run: Run, is_chief: bool) -> None:
         self._run, self._is_chief = run, is_chief
-        self._board = tf.summary.create_file_writer(run.file("logs")) if is_chief else None
+        self._board: Any = None
 
     def begin(self, progress: Progress) -> None:
         """Stores the settings, and the history as the checkpoint has it."""
         if self._is_chief:
             self._run.save()
             storage.write_json(self._run.file("history.json"), progress.history)
+            self._board = tf.summary.create_file_writer(self._run.file("logs"))
 
     def plot(self, progress: Progress, values: Mapping[str, float]) -> None:
         """Adds a point to each of TensorBoard's curves."""

@@ -48,8 +48,7 @@ class CrossEntropy:
             return (words, state), -tf.reduce_sum(wanted * learnt, -1)
 
         memory, start = _start(model, batch, noise, captions)
-        longest = tf.cast(tf.reduce_max(tf.reduce_sum(real, -1)), tf.int32)
-        losses = recurrence.scan(step, memory, start, steps, lambda _, t: t < longest)  # [T, B, S]
+        losses = recurrence.scan(step, memory, start, steps, lambda _, t: tf.gather(real, t, axis=2) > 0)
         loss = tf.reduce_sum(tf.transpose(losses, [1, 2, 0]) * real)
         return loss, {"loss": loss, "words": tf.reduce_sum(real), "captions": tf.reduce_sum(real[..., 0])}
 
@@ -90,8 +89,7 @@ class SelfCritical:
             return (words, state), (words, tf.where(alive(previous, t), log_prob, 0.0))
 
         memory, start = _start(model, batch, noise, self.settings.captions_per_image)
-        steps = model.config.max_words
-        words, log_probs = recurrence.scan(step, memory, start, steps, lambda *x: tf.reduce_any(alive(*x)))
+        words, log_probs = recurrence.scan(step, memory, start, model.config.max_words, alive)
         return tf.transpose(words, [1, 2, 0]), tf.reduce_sum(log_probs, 0)
 
 
