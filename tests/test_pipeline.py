@@ -60,5 +60,5 @@ def test_workers_share_each_batch(tiny_data):
 def test_a_damaged_shard_is_named(tiny_data, tmp_path, damage):
     data = dataclasses.replace(tiny_data, path=str(shutil.copytree(tiny_data.path, tmp_path / "data")))
     damage(pathlib.Path(data.shards("train")[1]))
-    with pytest.raises(UserError, match="train-00001.* is missing or damaged"), pipeline.naming_damage(data):
+    with pytest.raises(UserError, match=r"train-00001.* is missing or damaged"), pipeline.naming_damage(data):
         take(data, 12)

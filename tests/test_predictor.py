@@ -48,6 +48,12 @@ def test_a_wide_beam_finds_the_best_captions_by_teacher_forcing(name, mu):
     assert_best(result, forced(model, batch, mu))
 
 
+def test_bfloat16_gives_nearly_the_log_probabilities_of_float32():
+    batch = tiny.make_batch()
+    exact, rough = (predictor(make_model(dtype=x)).captions(*batch[:2]) for x in ("float32", "bfloat16"))
+    np.testing.assert_allclose(rough["log_probs"], exact["log_probs"], atol=0.15)
+
+
 def test_an_ensemble_averages_each_words_probability():
     models, batch = [make_model("onlstm"), make_model("vrcda_gc", seed=1)], tiny.make_batch()
     result = predictor(*models, beam_size=40, n_best=4).captions(*batch[:2])

@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.annotations import Source
-from tfrecords_tools.prepare import Preparation, prepare
 from tfrecords_tools.pipeline import Batch
+from tfrecords_tools.prepare import Preparation, prepare
 from tfrecords_tools.vocabulary import END
 from vrcda_tf import scenes
 from vrcda_tf.captioner import Captioner

@@ -51,7 +51,7 @@ def shuffled(
     parts: int = 1,
     wanted_parts: Sequence[int] = (0,),
 ) -> tf.data.Dataset:
-    """Endless training `Batch`es from `first_step` on. A step's batch follows from the seed and the step alone.
+    """Endless training `Batch`es from `first_step` on. The seed and the step alone fix a batch.
 
     `captions` holds the ids [image, caption, word] of the training split, each caption ending in END.
     For replicas, each batch is cut into `parts`, of which this process gets the `wanted_parts` in turn.

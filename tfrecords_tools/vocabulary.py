@@ -15,7 +15,7 @@ _SPECIAL = ("<the end>", "<unknown word>")  # No real word holds a space.
 
 
 def default_min_count(captions: int) -> int:
-    """How often a word must occur in a training set of this many captions. Small sets need their rare words."""
+    """How often a word must occur among this many training captions. Small sets need their rare words."""
     return 1 if captions < 1_000 else 2 if captions < 10_000 else 5
 
 

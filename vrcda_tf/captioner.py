@@ -32,7 +32,7 @@ class Memory(NamedTuple):
 
 
 class Captioner(keras.layers.Layer):
-    """`prepare` once an image, then `step` once a word. Training, decoding and the report all do just that."""
+    """`prepare` once an image, then `step` once a word. Training, decoding and the report all do that."""
 
     def __init__(self, config: ModelConfig, vocabulary_size: int, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -120,7 +120,7 @@ class Captioner(keras.layers.Layer):
         ]
 
     def follow(self, memory: Memory, captions: tf.Tensor, mu: float | None = None) -> Details:
-        """Teacher forcing on ids [B, S, T]: each word's `log_prob`, and the details [B, S, T, ...] of its step."""
+        """Teacher forcing on ids [B, S, T]: each word's `log_prob`, and its step's details [B, S, T, ·]."""
 
         def advance(previous: tuple[Any, Details], words: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Details]:
             log_probs, state, details = self.step(memory, words[0], previous[0], mu=mu)

@@ -10,7 +10,7 @@ SMALLEST_WEIGHT = 2**22  # Below this, gathering the rows costs more than it sav
 
 
 class Packing:
-    """Puts the `live` rows [N] first, and runs a function on the fewest of a few sizes that holds them all."""
+    """Puts the `live` rows [N] first, and runs a function on the least of a few sizes that holds them."""
 
     def __init__(self, live: tf.Tensor) -> None:
         live = tf.reshape(tf.cast(live, tf.int32), [-1])
@@ -38,4 +38,9 @@ class Packing:
         def first(size: int) -> tf.Tensor:
             return function(*(tf.gather(x, self._order[:size]) for x in rows))
 
-        return tf.switch_case(self._branch, [functools.partial(first, size) for size in self._sizes])
+        # Inlined, the switch makes XLA search all that came before it for constants, which takes minutes.
+        @tf.function(autograph=False, experimental_attributes={"_noinline": True})
+        def switch() -> tf.Tensor:
+            return tf.switch_case(self._branch, [functools.partial(first, size) for size in self._sizes])
+
+        return switch()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from tfrecords_tools.errors import require
@@ -14,7 +15,8 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.rules import make_rule
 from vrcda_tf.decoding.sampling import sample
 from vrcda_tf.decoding.tokens import real_words
-from vrcda_tf.run import Checkpoint, Run
+from vrcda_tf.layers.linear import Linear
+from vrcda_tf.run import Checkpoint, Precision, Run
 
 
 class Predictor:
@@ -27,6 +29,9 @@ class Predictor:
         self.models, self.vocabulary, self.options = models, vocabulary, options
         self.variables = [weight.value for model in models for weight in model.weights]
         self.channels = models[0].channels
+        for model in models:
+            if model.variable_dtype == "bfloat16":
+                _transpose_kernels(model)
         self.steps = options.max_words or max(model.config.max_words for model in models)
         require(
             options.mu is None or any(model.context for model in models),
@@ -41,8 +46,14 @@ class Predictor:
         self.details = tf.function(self._details, input_signature=signature, autograph=False)
 
     @classmethod
-    def of(cls, runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint = "best") -> "Predictor":
-        return cls([run.load_model(checkpoint) for run in runs], runs[0].vocabulary, options)
+    def of(
+        cls,
+        runs: Sequence[Run],
+        options: Decoding,
+        checkpoint: Checkpoint = "best",
+        precision: Precision = "float32",
+    ) -> "Predictor":
+        return cls([run.load_model(checkpoint, precision) for run in runs], runs[0].vocabulary, options)
 
     def search(
         self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Memory]
@@ -92,6 +103,15 @@ class Predictor:
             details |= {"draft": self.vocabulary.decode(draft), "draft_words": self.vocabulary.spell(draft)}
         words = self.vocabulary.spell(best)
         return {"captions": self.vocabulary.decode(ids), "log_probs": log_probs, "words": words, **details}
+
+
+def _transpose_kernels(layer: keras.layers.Layer) -> None:
+    """A CPU decodes up to twice as fast like this in bfloat16. In float32, some are ten times slower."""
+    if isinstance(layer, Linear):
+        layer.freeze_transposed()
+    for inner in vars(layer).values():
+        if isinstance(inner, keras.layers.Layer):
+            _transpose_kernels(inner)
 
 
 def _average(log_probs: list[tf.Tensor]) -> tf.Tensor:

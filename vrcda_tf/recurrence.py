@@ -56,7 +56,9 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
     def gradients(*d_outputs: tf.Tensor) -> list[tf.Tensor]:
         def backward(t: tf.Tensor, d_state: list, sums: list, d_products: list) -> Any:
             now, d_output = tf.nest.map_structure(lambda x: x[t], (trace, [*d_outputs]))
-            d_state, d_shared, d_now = _Backward(now, weights).run(step, memory, variables, t, d_state + d_output)
+            d_state, d_shared, d_now = _Backward(now, weights).run(
+                step, memory, variables, t, d_state + d_output
+            )
             return t - 1, d_state, [*map(tf.add, sums, d_shared)], _write(d_products, t, d_now)
 
         zeros = [[*map(tf.zeros_like, _floats(x))] for x in (state, (memory, variables))]
@@ -83,7 +85,9 @@ class _Trace(NamedTuple):
 class _Forward:
     """One step, traced. Given a tape, it reads the weights behind that tape's back and collects them."""
 
-    def __init__(self, live: tf.Tensor, weights: list[tf.Tensor], tape: tf.GradientTape | None = None) -> None:
+    def __init__(
+        self, live: tf.Tensor, weights: list[tf.Tensor], tape: tf.GradientTape | None = None
+    ) -> None:
         self.weights, self._tape, self._packing = weights, tape, Packing(live)
         self.applies: list[Apply] = []
         self._trace = _Trace(live, None, [], [], [], None)

@@ -25,6 +25,7 @@ MANIFEST = "run.json"
 Path = str | os.PathLike[str]
 # `best` is whichever phase's best weights score higher on validation.
 Checkpoint = Literal["best", "xe", "scst", "latest"]
+Precision = Literal["float32", "bfloat16"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Run:
             runs[0].require_same_features(other)
             require(
                 other.vocabulary == runs[0].vocabulary,
-                f"{other.path} and {runs[0].path} have different vocabularies, so they cannot be an ensemble.",
+                f"{other.path} and {runs[0].path} have different vocabularies, so they make no ensemble.",
             )
         return runs
 
@@ -121,7 +122,7 @@ class Run:
         return Checkpoints(self.file("checkpoints"))
 
     def history(self) -> list[dict[str, Any]]:
-        """A row an epoch: `phase`, `epoch`, `seconds`, `skipped`, `loss` or `reward`, and validation `CIDEr`."""
+        """A row an epoch: `phase`, `epoch`, `seconds`, `skipped`, `loss` or `reward`, validation `CIDEr`."""
         path = self.file("history.json")
         return storage.read_json(path) if tf.io.gfile.exists(path) else []
 
@@ -137,7 +138,7 @@ class Run:
         )
         return weights.read(path)[0]
 
-    def load_model(self, checkpoint: Checkpoint = "best", precision: str = "float32") -> Captioner:
+    def load_model(self, checkpoint: Checkpoint = "best", precision: Precision = "float32") -> Captioner:
         arrays = self.read_weights(checkpoint)
         model = Captioner(self.config, len(self.vocabulary), self.channels, dtype=precision)
         weights.assign(weights.named(model), arrays)

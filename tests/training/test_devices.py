@@ -50,7 +50,8 @@ def test_two_devices(tiny_data, unbroken, tmp_path):
 
 def test_two_workers_of_which_only_the_chief_writes(tiny_data, unbroken, tmp_path):
     workers = start_workers(*(command(tiny_data, tmp_path / name, *STILL) for name in ("chief", "other")))
-    assert "for 2 device(s)" in [*map(finish, workers)][0]
+    chief, _ = map(finish, workers)
+    assert "for 2 device(s)" in chief
     assert_same(tmp_path / "chief", unbroken(*STILL), 1e-5)
     assert not (tmp_path / "other").exists()
 
@@ -79,7 +80,9 @@ def test_the_whole_scst_step_compiles_in_bfloat16_with_static_shapes():
     devices, batch = Devices(Hardware(precision="bfloat16")), tiny.make_batch()
     model, settings = tiny.make_model(dtype=devices.policy), Training(baseline="greedy")
     reward = Reward.of(tf.ragged.boolean_mask(batch.captions, batch.caption_mask))
-    steps = Steps(SelfCritical(model, settings, reward), Optimizer(weights.named(model), settings), devices, "")
+    steps = Steps(
+        SelfCritical(model, settings, reward), Optimizer(weights.named(model), settings), devices, ""
+    )
     arguments = batch, tf.constant(0), tf.constant(0.0)
     program = steps.gradients.experimental_get_compiler_ir(*arguments)("hlo")
     assert "bf16[" in program

@@ -57,7 +57,9 @@ def test_a_full_disk_leaves_the_last_checkpoint(vrcda, tiny_data, unbroken, fini
     ("kills", "flags"),
     [
         (2, BOTH_PHASES),
-        pytest.param(20, (*BOTH_PHASES, "--xe_epochs=12", "--scst_epochs=12", "--xla"), marks=pytest.mark.slow),
+        pytest.param(
+            20, (*BOTH_PHASES, "--xe_epochs=12", "--scst_epochs=12", "--xla"), marks=pytest.mark.slow
+        ),
     ],
 )
 def test_kills_lose_nothing(vrcda, tiny_data, unbroken, tmp_path, kills, flags):

@@ -70,7 +70,7 @@ def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, ti
     run = Run.open(tmp_path / "run")
     assert run.vocabulary.words == (*source.vocabulary.words, "box")
     images = next(iter(pipeline.in_order(data, "val", 8)))
-    captions = tf.constant([[[*source.vocabulary.encode("a large red circle".split()), 0]]] * 8)
+    captions = tf.constant([[[*source.vocabulary.encode(["a", "large", "red", "circle"]), 0]]] * 8)
     np.testing.assert_allclose(*(x.load_model()(*images[:2], captions) for x in (run, source)), atol=1e-4)
 
 
@@ -112,5 +112,7 @@ def test_the_papers_step_schedule():
 
 
 def test_the_cosine_schedule_rises_and_then_falls():
-    rates = [Training(xe_epochs=1, learning_rate=1, warmup=0.01).rate("xe", n, 1000) for n in (0, 9, 500, 999)]
+    rates = [
+        Training(xe_epochs=1, learning_rate=1, warmup=0.01).rate("xe", n, 1000) for n in (0, 9, 500, 999)
+    ]
     assert rates == pytest.approx([0.1, 1, 0.5, 0], abs=1e-3)

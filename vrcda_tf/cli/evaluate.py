@@ -15,7 +15,7 @@ from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import evaluate
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.run import Checkpoint
+from vrcda_tf.run import Checkpoint, Precision
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Request:
     data_dir: Annotated[str | None, "A data folder. By default, the one that the run was trained on."] = None
     split: Annotated[Literal["train", "val", "test"], "The split to caption."] = "test"
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
+    precision: Annotated[Precision, "bfloat16 is faster on a CPU with AMX or AVX512-BF16."] = "float32"
     results: Annotated[str | None, "Also write the captions to this COCO results file."] = None
     json: Annotated[bool, "Print one JSON object, with pycocoevalcap's keys and scale."] = False
 
@@ -40,6 +41,7 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         split=request.split,
         options=options.read(flags, Decoding),
         checkpoint=request.checkpoint,
+        precision=request.precision,
         scoring=options.read(flags, Scoring),
         results_path=request.results,
     )

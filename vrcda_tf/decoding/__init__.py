@@ -1,1 +1,1 @@
-"""Greedy decoding, sampling and beam search. All run in the graph, over a step function, blind to the model."""
+"""Greedy decoding, sampling and beam search: in the graph, over a step function, blind to the model."""

@@ -27,7 +27,7 @@ def beam_search(
     groups: int = 1,
     diversity: float = 0.0,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The best captions [B, n_best, T] and their log-probabilities [B, n_best]. The state has S beams an image.
+    """The best captions [B, n_best, T] and their log-probabilities [B, n_best], from a state of S beams.
 
     A beam that ends leaves the search, and all S places are filled again from the others. Captions are
     ranked by log-probability / length ** length_penalty, where the length counts END. A caption of `steps`

@@ -24,7 +24,7 @@ def sample(
     top_k: int = 0,
     top_p: float = 1.0,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Ids [B, S, T] picked by uniform `draws` [B, S, T], and the model's log-probability [B, S] of each caption."""
+    """Ids [B, S, T] picked by uniform `draws` [B, S, T], and the model's log-probabilities [B, S]."""
 
     def pick(scores: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
         scores, words = tf.math.top_k(scores, min(top_k or scores.shape[-1], scores.shape[-1]))

@@ -9,9 +9,9 @@ from tfrecords_tools.vocabulary import END, UNKNOWN
 
 NEVER = -1e9  # The log-probability of a word that may not come.
 
-# From the last words [B, S] and a state, a nest of [B, S, ...], to log-probabilities [B, S, V] and a new state.
+# From the last words [B, S] and a state (a nest of [B, S, ·]) to log-probabilities [B, S, V] and a state.
 Step = Callable[[tf.Tensor, Any], tuple[tf.Tensor, Any]]
-# From log-probabilities [B, S, V], the words so far [B, S, T] and their number, to the same with NEVER put in.
+# From log-probabilities [B, S, V], the words so far [B, S, T] and their number, to the same with some NEVER.
 Rule = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 

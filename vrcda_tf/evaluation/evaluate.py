@@ -13,7 +13,7 @@ from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.scoring import Scoring
 from vrcda_tf.predictor import Predictor
-from vrcda_tf.run import Checkpoint, Path, Run
+from vrcda_tf.run import Checkpoint, Path, Precision, Run
 
 BATCH_SIZE = 32
 
@@ -37,6 +37,7 @@ def evaluate(
     split: str = "test",
     options: Decoding = Decoding(),
     checkpoint: Checkpoint = "best",
+    precision: Precision = "float32",
     scoring: Scoring = Scoring(),
     results_path: str | None = None,
 ) -> Scores:
@@ -46,7 +47,7 @@ def evaluate(
     """
     runs = Run.open_all(run_dir)
     run, data = runs[0], runs[0].open_data(data_dir)
-    predictor = Predictor.of(runs, options, checkpoint)
+    predictor = Predictor.of(runs, options, checkpoint, precision)
     captions = dict(
         zip((image.id for image in data.images(split)), caption_split(predictor, data, split), strict=True)
     )

@@ -29,7 +29,7 @@ class ONLSTMCell(LSTMCell):
         super().__init__(units, **kwargs)
         require(
             chunk > 0 and units % chunk == 0 and units >= 2 * chunk,
-            f"ON-LSTM needs a width of two or more whole chunks, and {units} is not that in chunks of {chunk}. "
+            f"ON-LSTM needs two or more whole chunks, and width {units} is not that in chunks of {chunk}. "
             "Change --width or --chunk.",
         )
         self.chunk = chunk

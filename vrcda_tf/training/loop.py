@@ -61,8 +61,9 @@ class Loop:
         progress.advance(count, totals | {"seconds": time.monotonic() - start})
         require(
             progress.failures < MAX_FAILURES,
-            f"{progress.failures} steps in a row had non-finite gradients, and were skipped. Lower the learning "
-            "rate, give --precision=float32, or look for NaN in the features. The last checkpoint is intact.",
+            f"{progress.failures} steps in a row had non-finite gradients, and were skipped. "
+            "Lower the learning rate, give --precision=float32, or look for NaN in the features. "
+            "The last checkpoint is intact.",
         )
         self.journal.plot(progress, means(totals) | {"learning_rate": schedule[-1][1]})
         return stop

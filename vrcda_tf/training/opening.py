@@ -46,7 +46,7 @@ def plan(path: str, data: DataFolder, config: ModelConfig, settings: Training) -
         )
     require(
         settings.xe_epochs or settings.init_from or (stored and stored.history()),
-        "SCST needs cross-entropy training before it. Raise --xe_epochs, or give a trained run as --init_from.",
+        "SCST needs cross-entropy training before it. Raise --xe_epochs, or give a run as --init_from.",
     )
 
     earlier = stored or source

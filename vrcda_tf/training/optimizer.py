@@ -25,7 +25,7 @@ class Optimizer:
         }
 
     def apply(self, sums: Mapping[str, tf.Tensor], captions: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
-        """Takes gradients summed over so many captions. Changes nothing, and says so, unless they are finite."""
+        """Takes gradients summed over so many captions. Returns whether they were finite, and so used."""
         settings = self._settings
         gradients = {name: total / tf.maximum(captions, 1) for name, total in sums.items()}
         if settings.l2:

@@ -153,7 +153,8 @@ def _explaining_failures(run: Run) -> Iterator[None]:
         if not isinstance(error, tf.errors.ResourceExhaustedError):
             cause = "Lost another worker. Start all the workers again"
         elif run.path in error.message:
-            cause = f"Could not write to {run.path} ({error.message.rpartition('; ')[2]}). Make room, and run this again"
+            reason = error.message.rpartition("; ")[2]
+            cause = f"Could not write to {run.path} ({reason}). Make room, and run this again"
         else:
             cause = "Out of memory. Raise --accumulate, and run this again"
         kept = "".join(f": it resumes from {path}, which is intact" for path in run.checkpoints.paths()[:1])
