@@ -89,6 +89,7 @@ def shuffled(
         .filter(lambda position, _: wanted[position % batch_size])
         .map(example, tf.data.AUTOTUNE)
         .batch(batch_size // parts, drop_remainder=True)
+        .repeat()  # Known to be endless, it keeps its static shapes when it is spread over workers.
         .prefetch(2 * len(wanted_parts))
     )
 

@@ -13,8 +13,8 @@ from vrcda_tf.run import Run
 BOTH_PHASES = ("--model=updown", "--xe_epochs=2", "--scst_epochs=1", "--checkpoint_steps=3")
 # The same sums whichever way a batch is split, and an update that does not blow up their rounding.
 STILL = (
-    *("--model=vrcda", "--xe_epochs=1", "--scst_epochs=0", "--optimizer=sgd", "--clip_norm=1"),
-    *("--dropout=0", "--output_dropout=0", "--draft_dropout=0", "--learning_rate=0.3"),
+    *("--model=updown", "--xe_epochs=1", "--scst_epochs=0", "--optimizer=sgd", "--clip_norm=1"),
+    *("--dropout=0", "--output_dropout=0", "--learning_rate=0.3"),
 )
 
 

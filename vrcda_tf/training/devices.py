@@ -41,7 +41,7 @@ class Devices:
     """A `tf.distribute` strategy, and the few things that training asks of it."""
 
     def __init__(self, hardware: Hardware) -> None:
-        self.hardware, self.strategy = hardware, _strategy(hardware)
+        self.hardware, self.strategy = hardware, _strategy(hardware.strategy, hardware.tpu)
         self.replicas = self.strategy.num_replicas_in_sync
         several = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self.is_chief = not several or self.strategy.extended.should_checkpoint
@@ -60,7 +60,8 @@ class Devices:
 
         @tf.function(autograph=False)
         def run(shares: Any) -> tf.Tensor:
-            return self.strategy.gather(self.strategy.run(function, shares), axis=0)
+            # Given a compiled function itself, the strategy would compile all its replicas as one.
+            return self.strategy.gather(self.strategy.run(lambda *own: function(*own), shares), axis=0)
 
         def call(*arrays: np.ndarray) -> np.ndarray:
             def share(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
@@ -76,14 +77,15 @@ class Devices:
         return len(set(self.spread(tf.identity)(np.full(self.replicas, number, np.float32)))) == 1
 
 
-def _strategy(hardware: Hardware) -> tf.distribute.Strategy:
-    if hardware.tpu:
+@functools.cache  # Two strategies in one process would mix up their collective ops.
+def _strategy(name: str, tpu: str | None) -> tf.distribute.Strategy:
+    if tpu:
         try:
-            resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect(hardware.tpu)
+            resolver = tf.distribute.cluster_resolver.TPUClusterResolver.connect(tpu)
         except (ValueError, RuntimeError, tf.errors.OpError) as error:
-            raise UserError(f"Could not use --tpu={hardware.tpu}: {error}\nSee docs/devices.md.") from None
+            raise UserError(f"Could not use --tpu={tpu}: {error}\nSee docs/devices.md.") from None
         return tf.distribute.TPUStrategy(resolver)
-    if hardware.strategy == "multi_worker" or (hardware.strategy == "auto" and os.environ.get("TF_CONFIG")):
+    if name == "multi_worker" or (name == "auto" and os.environ.get("TF_CONFIG")):
         try:
             config = json.loads(os.environ["TF_CONFIG"])
             config["cluster"][config["task"]["type"]][config["task"]["index"]]
@@ -91,6 +93,6 @@ def _strategy(hardware: Hardware) -> tf.distribute.Strategy:
             raise UserError("Several workers need a TF_CONFIG with a cluster and a task in it.") from None
         return tf.distribute.MultiWorkerMirroredStrategy()
     gpus = tf.config.list_logical_devices("GPU")
-    if hardware.strategy == "mirrored" or len(gpus) > 1:
+    if name == "mirrored" or len(gpus) > 1:
         return tf.distribute.MirroredStrategy(gpus or tf.config.list_logical_devices("CPU"))
     return tf.distribute.get_strategy()

@@ -56,7 +56,7 @@ class Steps:
         gradients, totals = _sum(
             lambda i: self.gradients(Batch(*(x[i] for x in parts)), first + i, done), passes
         )
-        gradients, totals = replica.all_reduce("sum", (gradients, totals | {"stop": stop}))
+        gradients, totals = replica.all_reduce("sum", (gradients, totals | {"stop": tf.identity(stop)}))
         finite = self._apply(gradients, totals["captions"], rate)
         counted = {name: tf.where(finite, total, 0.0) for name, total in totals.items()}
         return counted | {"stop": totals["stop"], "skipped": 1 - tf.cast(finite, tf.float32)}
