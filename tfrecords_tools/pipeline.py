@@ -15,6 +15,7 @@ from tfrecords_tools.errors import UserError
 from tfrecords_tools.vocabulary import END
 
 _SHARDS_AT_ONCE = 8
+_PARSERS = 8
 _SHUFFLE_BYTES = 100_000_000
 
 
@@ -34,8 +35,8 @@ class Batch(NamedTuple):
 def in_order(data: DataFolder, split: str, batch_size: int) -> tf.data.Dataset:
     """`Images` batches in the order of `data.images(split)`. The last may be smaller."""
     records = tf.data.Dataset.from_tensor_slices(_shards(data, split)).flat_map(_records)
-    images = records.map(lambda _, record: _parse(data, record, view=0), tf.data.AUTOTUNE)
-    return images.batch(batch_size).prefetch(2)
+    images = records.map(lambda _, record: _parse(data, record, view=0), _PARSERS)
+    return images.batch(batch_size).prefetch(2).with_options(_untuned())
 
 
 def steps_per_epoch(data: DataFolder, batch_size: int) -> int:
@@ -87,10 +88,11 @@ def shuffled(
         .skip(first_step % steps * batch_size)
         .enumerate(first_step * batch_size)
         .filter(lambda position, _: wanted[position % batch_size])
-        .map(example, tf.data.AUTOTUNE)
+        .map(example, _PARSERS)
         .batch(batch_size // parts, drop_remainder=True)
         .repeat()  # Known to be endless, it keeps its static shapes when it is spread over workers.
         .prefetch(2 * len(wanted_parts))
+        .with_options(_untuned())
     )
 
 
@@ -107,6 +109,13 @@ def naming_damage(data: DataFolder) -> Iterator[None]:
                         f"{path} is missing or damaged. Delete it, and run the same `vrcda prepare` again."
                     ) from None
         raise
+
+
+def _untuned() -> tf.data.Options:
+    """Dropping an autotuned iterator can wait a minute for the tuner's thread to wake."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return options
 
 
 def _is_whole(path: str, length: int) -> bool:
