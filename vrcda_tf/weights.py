@@ -22,7 +22,7 @@ class Damaged(UserError):
 
 def named(layer: keras.layers.Layer) -> dict[str, tf.Variable]:
     """A layer's variables under the attributes that lead to them, such as `updown/lstm1/gates/kernel`."""
-    found = {}
+    found: dict[str, tf.Variable] = {}
     for name, value in vars(layer).items():
         if isinstance(value, keras.layers.Layer):
             found |= {f"{name}/{inner}": variable for inner, variable in named(value).items()}
@@ -49,7 +49,7 @@ def read(path: str) -> tuple[dict[str, np.ndarray], Any]:
     """The arrays and the note."""
     try:
         with tf.io.gfile.GFile(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            if archive.zip.testzip():
+            if archive.zip and archive.zip.testzip():
                 raise ValueError("a checksum does not match")
             arrays = dict(archive)
         return arrays, json.loads(arrays.pop(_NOTE).item())

@@ -49,7 +49,7 @@ class Batcher:
 
     def _take(self) -> list[_Job]:
         """The oldest job, and others of its kind."""
-        kind, taken, left = self._waiting[0].kind, [], collections.deque[_Job]()
+        kind, taken, left = self._waiting[0].kind, list[_Job](), collections.deque[_Job]()
         for job in self._waiting:
             if job.kind == kind and len(taken) < self._batch_size:
                 taken.append(job)

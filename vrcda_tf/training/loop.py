@@ -36,14 +36,17 @@ class Loop:
         total = self.settings.epochs(phase) * self.epoch_steps
         hidden = None if self.devices.is_chief else True  # None hides it where there is no terminal.
         with tqdm.tqdm(desc=phase, total=total, initial=progress.step, unit="step", disable=hidden) as bar:
+            pace = tqdm.std.EMA(smoothing=0.1)  # Seconds a step, which soon forgets the compiling.
             while not progress.is_over(phase, self.settings):
                 left = (len(progress.epochs(phase)) + 1) * self.epoch_steps - progress.step
                 count = min(left, steps.most_steps, every - progress.all_steps % every)
+                start = time.monotonic()
                 stop = count > 0 and self._advance(progress, steps, batches, count, total)
+                seconds_left = pace((time.monotonic() - start) / max(count, 1)) * (total - progress.step)
                 bar.set_postfix(means(progress.totals), refresh=False)
                 bar.update(count)
                 if count == left and not stop:
-                    self._end_epoch(progress, total)
+                    self._end_epoch(progress, seconds_left / 60)
                 if count == left or stop or progress.all_steps % every == 0:
                     self.journal.save(progress, optimizer.weights, optimizer.variables)
                 if stop:
@@ -68,12 +71,11 @@ class Loop:
         self.journal.plot(progress, means(totals) | {"learning_rate": schedule[-1][1]})
         return stop
 
-    def _end_epoch(self, progress: Progress, total: int) -> None:
+    def _end_epoch(self, progress: Progress, minutes_left: float) -> None:
         start = time.monotonic()
         row = progress.end_epoch(self.validate() if self.validate else None, time.monotonic() - start)
         if self.validate:
             self.journal.plot(progress, {"validation_CIDEr": row["CIDEr"]})
         if self.devices.is_chief:
-            minutes = row["seconds"] * (total - progress.step) / self.epoch_steps / 60
-            left = f"; {minutes:.0f} min left in this phase" if minutes >= 1 else ""
+            left = f"; {minutes_left:.0f} min left in this phase" if minutes_left >= 1 else ""
             tqdm.tqdm.write(journal.describe(row) + left, sys.stderr)

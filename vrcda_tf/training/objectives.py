@@ -9,13 +9,14 @@ import tensorflow as tf
 from tfrecords_tools.pipeline import Batch
 from tfrecords_tools.vocabulary import END
 from vrcda_tf import recurrence
-from vrcda_tf.captioner import Captioner, Memory
+from vrcda_tf.captioner import Captioner, Memory, State
 from vrcda_tf.decoding.tokens import never_unknown, real_words
 from vrcda_tf.noise import Noise
 from vrcda_tf.training import corpus
 from vrcda_tf.training.reward import Reward
 from vrcda_tf.training.settings import Training
 
+Previous = tuple[tf.Tensor, State]  # The words that a step reads, and the state before it.
 Totals = dict[str, tf.Tensor]  # Always with `captions`, the number that the loss is a sum over.
 # From a batch, its noise and the share of the phase that is done, to the loss and the totals.
 Objective = Callable[[Batch, Noise, tf.Tensor], tuple[tf.Tensor, Totals]]
@@ -35,7 +36,7 @@ class CrossEntropy:
         real = tf.cast(batch.caption_mask[used], tf.float32)
         _, captions, steps = targets.shape
 
-        def step(memory: Memory, previous: Any, t: tf.Tensor) -> tuple[Any, tf.Tensor]:
+        def step(memory: Memory, previous: Previous, t: tf.Tensor) -> tuple[Previous, tf.Tensor]:
             now, target = noise.at(t), tf.gather(targets, t, axis=2)
             log_p, state, details = model.step(memory, *previous, now)
             learnt = log_p + settings.draft_loss * details["log_p1"] if "log_p1" in details else log_p
@@ -78,10 +79,10 @@ class SelfCritical:
         """Ids [B, S, T], and the log-probability [B, S] that each was drawn with, up to and with its END."""
         model = self.model
 
-        def alive(previous: Any, t: tf.Tensor) -> tf.Tensor:
+        def alive(previous: Previous, t: tf.Tensor) -> tf.Tensor:
             return (t == 0) | (previous[0] != END)
 
-        def step(memory: Memory, previous: Any, t: tf.Tensor) -> tuple[Any, Any]:
+        def step(memory: Memory, previous: Previous, t: tf.Tensor) -> tuple[Previous, Any]:
             log_p, state, _ = model.step(memory, *previous, noise.at(t))
             log_p = tf.nn.log_softmax(never_unknown(log_p))
             words = tf.where(alive(previous, t), _draw(log_p, noise.at(t)), END)
@@ -93,8 +94,7 @@ class SelfCritical:
         return tf.transpose(words, [1, 2, 0]), tf.reduce_sum(log_probs, 0)
 
 
-def _start(model: Captioner, batch: Batch, noise: Noise, captions: int) -> tuple[Memory, Any]:
-    """The memory, and the first words with the first state."""
+def _start(model: Captioner, batch: Batch, noise: Noise, captions: int) -> tuple[Memory, Previous]:
     memory = model.prepare(batch.regions, batch.mask, noise)
     return memory, (tf.fill([batch.mask.shape[0], captions], END), model.initial_state(memory, captions))
 

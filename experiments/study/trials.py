@@ -1,0 +1,89 @@
+"""The runs that each study needs, and the result file of one."""
+
+import dataclasses
+import json
+import os
+import pathlib
+import platform
+import re
+
+import numpy as np
+
+from experiments.study import measures
+from tfrecords_tools import storage
+from tfrecords_tools.dataset import DataFolder
+from vrcda_tf.captioner import Captioner
+from vrcda_tf.cli import main
+from vrcda_tf.config import MODELS, ModelConfig
+from vrcda_tf.run import Run
+from vrcda_tf.training import opening
+from vrcda_tf.training.settings import Training
+
+WIDTH = 256
+WIDE = "updown_wide"  # `updown` with as many weights as `vrcda`.
+_GRIDS = {"resnet50": ["--grid=6"], "siglip_base": ["--grid=7"], "detr": []}
+
+
+@dataclasses.dataclass(frozen=True)
+class Trial:
+    model: str
+    encoder: str = "resnet50"
+    seed: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.encoder}-{self.seed}"
+
+    def train(self, flickr8k: pathlib.Path, work_dir: pathlib.Path) -> Run:
+        data, run = work_dir / "data" / self.encoder, work_dir / "runs" / self.name
+        source = f"--annotations={flickr8k / 'Flickr8k.token.txt'}", f"--images={flickr8k / 'images'}"
+        main.run(
+            "prepare", [*source, f"--encoder={self.encoder}", *_GRIDS[self.encoder], f"--out_dir={data}"]
+        )
+        model = [f"--model={self.model}", f"--width={WIDTH}"]
+        if self.model == WIDE:
+            plan, _ = opening.plan(
+                str(work_dir / "unwritten"), DataFolder.open(data), ModelConfig(), Training()
+            )
+            model = ["--model=updown", f"--width={matching_width(len(plan.vocabulary), plan.channels)}"]
+        main.run(
+            "train",
+            [f"--data_dir={data}", f"--run_dir={run}", "--recipe=flickr8k", f"--seed={self.seed}", *model],
+        )
+        return Run.open(run)
+
+
+STUDIES = {
+    "models": [
+        *map(Trial, MODELS),
+        *(Trial(m, seed=s) for s in (1, 2) for m in ("updown", "vrcda", "onlstm")),
+    ],
+    "width": [Trial(WIDE)],
+    "encoders": [Trial("vrcda", encoder) for encoder in _GRIDS],
+}
+
+
+def matching_width(words: int, channels: int, width: int = WIDTH) -> int:
+    """The width at which `updown` has the number of weights of `vrcda`. That number is quadratic in it."""
+
+    def weights(model: str) -> np.poly1d:
+        counts = [Captioner(ModelConfig(model, small), words, channels).count_params() for small in (1, 2, 3)]
+        return np.poly1d(np.polyfit((1, 2, 3), counts, 2))
+
+    return round(max((weights("updown") - weights("vrcda")(width)).roots))
+
+
+def record(run: Run, trial: Trial, path: pathlib.Path) -> None:
+    """Takes every measure of a finished run, and writes them with its settings."""
+    cpu = pathlib.Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
+    result = {
+        **dataclasses.asdict(trial),
+        "config": dataclasses.asdict(run.config),
+        "training": dataclasses.asdict(run.training),
+        "cpu": f"{os.cpu_count()} × {named[1] if named else platform.processor()}",
+        "history": run.history(),
+        **measures.of(run),
+    }
+    lines = (f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in result.items())
+    storage.write_bytes(str(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode())

@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import pytest
+
+from experiments.study import parsing, summary, trials
+from vrcda_tf.captioner import Captioner
+from vrcda_tf.config import MODELS, ModelConfig
+
+needs_parser = pytest.mark.skipif(not shutil.which("link-parser"), reason="needs link-grammar")
+
+
+def write_result(folder, model, seed, ciders):
+    scores = {"Bleu_4": 0.2, "CIDEr": sum(ciders) / len(ciders)}
+    result = {
+        "model": model,
+        "encoder": "resnet50",
+        "second_pass": {},
+        "parse_trees": {},
+        "gates": {"β": seed},
+    }
+    result |= {"test": {"xe": scores, "scst": scores}, "test_CIDEr": {"xe": ciders, "scst": ciders}}
+    (folder / f"{model}-{seed}.json").write_text(json.dumps(result))
+
+
+def test_the_tables_average_the_seeds_and_pair_the_images(tmp_path):
+    write_result(tmp_path, "updown", 0, [0.1, 0.5, 0.9])
+    write_result(tmp_path, "vrcda", 0, [0.2, 0.5, 1.1])
+    write_result(tmp_path, "vrcda", 1, [0.4, 0.9, 1.1])
+    rows = [
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in summary.markdown(tmp_path).splitlines()
+    ]
+    assert ["vrcda, resnet50", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+20.0, +20.0]", "+3.9"] in rows
+    assert ["β", "0.00", "0.50"] in rows
+
+
+def test_every_model_has_its_first_seed_before_any_has_a_second():
+    assert [(t.model, t.seed) for t in trials.STUDIES["models"][:6]] == [(model, 0) for model in MODELS]
+
+
+def test_the_widened_updown_is_the_nearest_in_weights():
+    def weights(model, width):
+        return Captioner(ModelConfig(model, width), 50, 12).count_params()
+
+    width, wanted = trials.matching_width(50, 12, 32), weights("vrcda", 32)
+    assert min((width - 1, width, width + 1), key=lambda w: abs(weights("updown", w) - wanted)) == width
+
+
+@needs_parser
+def test_parse_trees_are_measured_and_a_caption_is_never_a_command():
+    # (S (NP a dog) (VP runs (PP through the grass)))
+    assert parsing.describe(["a dog runs through the grass", "!a dog runs through the grass"]) == {
+        "Height": 3,
+        "Leaves": 6,
+        "Trees": 2,
+    }
+
+
+@pytest.mark.slow
+@needs_parser
+def test_a_run_is_measured_into_its_result_file(tiny_run, tmp_path):
+    trials.record(tiny_run(), trials.Trial("vrcda_onlstm"), tmp_path / "one.json")
+    result = json.loads((tmp_path / "one.json").read_text())
+    ciders, second = result["test_CIDEr"]["scst"], result["second_pass"]
+    assert sum(ciders) / len(ciders) == pytest.approx(result["test"]["scst"]["CIDEr"], abs=1e-4)
+    assert len(second) == 8 and min(second.values()) > 0
+    assert len(result["gates"]) == 3 and all(0 <= value <= 1 for value in result["gates"].values())
+    assert "Another image's draft" in summary.markdown(tmp_path)
