@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from tfrecords_tools.annotations import files
+from tfrecords_tools.annotations.photo_folder import SUFFIXES, is_photo
 from tfrecords_tools.errors import UserError, require
 
 MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 _SHORT_SIDE = 768  # A converted photo shrinks by a whole factor, down to this.
 _LONG_SIDE = 65_536  # libpng refuses a strip of a million pixels.
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # In a JPEG's scan, other than a restart.
@@ -48,21 +49,12 @@ def admit(data: bytes) -> bytes:
 
 def find(paths: Sequence[str]) -> list[str]:
     """The files named, with each folder replaced by the photos in and under it. Hidden ones are left out."""
-    import tensorflow as tf
-
     found = []
     for path in map(os.fspath, paths):
-        if not tf.io.gfile.isdir(path):
+        if not files.is_folder(path):
             found.append(path)
             continue
-        inside = []
-        for folder, subfolders, names in tf.io.gfile.walk(path):
-            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-            inside += [
-                os.path.join(folder, name)
-                for name in names
-                if name.lower().endswith(SUFFIXES) and not name.startswith(".")
-            ]
+        inside = [os.path.join(path, name) for name in files.walk(path) if is_photo(name)]
         require(inside, f"{path} holds no photos ({', '.join(SUFFIXES)}).")
         found += sorted(inside)
     return found

@@ -1,3 +1,7 @@
+import ast
+import pathlib
+import re
+
 import keras
 import numpy as np
 import pytest
@@ -5,9 +9,11 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import vrcda_tf
 from tests import tiny
 from tests.layers.equations import Equations
 from tfrecords_tools.errors import UserError
+from vrcda_tf import layers
 from vrcda_tf.config import MODELS
 from vrcda_tf.layers import LSTMCell, ONLSTMCell, cumax
 
@@ -56,3 +62,18 @@ def test_an_image_depends_on_neither_its_neighbours_nor_its_padding(seed, filler
     together = model(tf.where(batch.mask[..., None], batch.regions, filler), batch.mask, batch.captions)
     alone = model(batch.regions[2:, :2], batch.mask[2:, :2], batch.captions[2:])
     np.testing.assert_allclose(together[2:], alone, rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_manuals_new_cell_trains_and_exports(vrcda, tiny_data, tmp_path, monkeypatch):
+    manual = (pathlib.Path(__file__).parents[2] / "docs/extending.md").read_text()
+    cell, line = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "dot.py").write_text(cell)
+    monkeypatch.setattr(layers, "__path__", [*layers.__path__, str(tmp_path)])
+    monkeypatch.setitem(MODELS, *ast.literal_eval(f"{{{line}}}").popitem())
+    run, flags = tmp_path / "run", ("--model=dot", "--xe_epochs=8", "--scst_epochs=0", "--xla")
+    vrcda("train", f"--data_dir={tiny_data.path}", f"--run_dir={run}", *tiny.FLAGS, *flags)
+    vrcda("export", f"--run_dir={run}", f"--export_dir={tmp_path / 'export'}")
+    caption = vrcda_tf.load(tmp_path / "export").describe(f"{tiny_data.images_dir}/0000.png")
+    assert "large" in caption.words
+    np.testing.assert_allclose(caption.attention.sum(1), 1, atol=1e-5)

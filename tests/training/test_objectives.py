@@ -41,6 +41,7 @@ def python_scan(step, memory, state, steps, live):
 @pytest.mark.parametrize("name", MODELS)
 def test_cross_entropy_is_the_captions_log_probability_and_reaches_every_weight(name):
     model, batch = tiny.make_model(name, spread=1, **STILL), tiny.make_batch(images=6)
+    model.greedy = lambda _: batch.captions[:, 1]  # Its own draft repeats one word, which leaves no choice.
     objective = CrossEntropy(model, Training(label_smoothing=0, draft_loss=0))
     found = tf.function(differentiate, autograph=False)(lambda: objective(batch, Noise("", 0), 0.0)[0], model)
     assert_same(found, differentiate(lambda: -tf.reduce_sum(model(*batch[:3])), model))

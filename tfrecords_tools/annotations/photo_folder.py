@@ -10,6 +10,8 @@ import unicodedata
 from tfrecords_tools.annotations import files
 from tfrecords_tools.errors import require
 
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+
 
 class PhotoFolder:
     def __init__(self, folder: str) -> None:
@@ -48,7 +50,7 @@ class PhotoFolder:
 
 
 def is_photo(name: str) -> bool:
-    return name.lower().endswith((".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"))
+    return name.lower().endswith(SUFFIXES)
 
 
 def folded(path: str) -> str:

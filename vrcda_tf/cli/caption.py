@@ -80,7 +80,7 @@ def _print_json(path: str, result: str | Caption | UserError) -> None:
     }
     if isinstance(result, Caption):
         line["captions"], line["log_probs"] = zip(*result.n_best, strict=True)
-    print(json.dumps(line, ensure_ascii=False), flush=True)
+    _print(json.dumps(line, ensure_ascii=False))
 
 
 def _print_text(path: str, result: str | Caption | UserError) -> None:
@@ -88,4 +88,8 @@ def _print_text(path: str, result: str | Caption | UserError) -> None:
         print(f"{path}: {result}", file=sys.stderr)
         return
     for text in [result] if isinstance(result, str) else [text for text, _ in result.n_best]:
-        print(f"{path}\t{text}", flush=True)
+        _print(f"{path}\t{text}")
+
+
+def _print(line: str) -> None:
+    print(line.encode(errors="backslashreplace").decode(), flush=True)  # A file's name may not be UTF-8.

@@ -9,6 +9,7 @@ import tensorflow as tf
 from PIL import Image, ImageOps
 
 from tfrecords_tools import photos
+from tfrecords_tools.annotations import files
 from tfrecords_tools.encoders.encoder import MAX_REGIONS
 from tfrecords_tools.errors import UserError, require
 
@@ -61,15 +62,13 @@ def features(values: Any, channels: int | None) -> np.ndarray:
 
 
 def _read(path: str) -> bytes:
-    require(not tf.io.gfile.isdir(path), "This is a folder. `tfrecords_tools.photos.find` lists its photos.")
+    require(not files.is_folder(path), "This is a folder. `tfrecords_tools.photos.find` lists its photos.")
+    require(files.exists(path), "The file does not exist.")
     try:
-        with tf.io.gfile.GFile(path, "rb") as file:
-            require(file.size() <= MAX_FILE_BYTES, "The file has over 1 GB, which is too much for a photo.")
-            return file.read()
-    except tf.errors.NotFoundError:
-        raise UserError("The file does not exist.") from None
-    except tf.errors.OpError as error:
-        raise UserError(f"The file cannot be read: {error.message}.") from None
+        require(files.size(path) <= MAX_FILE_BYTES, "The file has over 1 GB, which is too much for a photo.")
+        return files.read_bytes(path)
+    except (OSError, tf.errors.OpError) as error:
+        raise UserError(f"The file cannot be read: {error}.") from None
 
 
 def _without_loss(image: Image.Image) -> bytes:
