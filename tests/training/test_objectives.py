@@ -81,8 +81,8 @@ def test_smoothing_the_draft_loss_and_rare_words():
     assert (totals["words"], totals["captions"]) == (2, 1)
 
 
-@pytest.mark.parametrize("baseline", ["mean", "greedy"])
-def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(baseline):
+@pytest.mark.parametrize(("baseline", "temperature"), [("mean", 0.6), ("greedy", 1.0)])
+def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(baseline, temperature):
     model, image = tiny.make_model("vrcda", words=4, max_words=3, **STILL), tiny.make_batch(images=1)
     corpus = [[[2, 3, END], [2, END]], [[3, 3, END]], [[3, 2, 2, END]]]
     captions = [[*words, END][:3] for n in range(4) for words in itertools.product([2, 3], repeat=n)]
@@ -97,7 +97,8 @@ def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(
             state, chance = model.initial_state(memory, 1), 1
             for word, following in zip([END, *caption], caption, strict=False):
                 log_p, state, _ = model.step(memory, tf.constant([[word]]), state)
-                chance *= tf.exp(log_p[0, 0, following]) / (1 - tf.exp(log_p[0, 0, UNKNOWN]))
+                odds = tf.exp(log_p[0, 0]) ** (1 / temperature)
+                chance *= odds[following] / (tf.reduce_sum(odds) - odds[UNKNOWN])
             total += chance * reward(caption)
         return total
 
@@ -106,7 +107,7 @@ def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(
     batch = Batch(
         *(tf.repeat(x, copies, 0) for x in (*image[:2], tf.maximum(references, 0), references >= 0))
     )
-    settings = Training(baseline=baseline, captions_per_image=samples)
+    settings = Training(baseline=baseline, captions_per_image=samples, scst_temperature=temperature)
     objective = SelfCritical(model, settings, Reward.of(tf.ragged.constant(corpus)))
     _, sampled = tf.function(differentiate, autograph=False)(
         lambda: objective(batch, Noise("", 0), 0.0)[0], model

@@ -84,7 +84,7 @@ class SelfCritical:
 
         def step(memory: Memory, previous: Previous, t: tf.Tensor) -> tuple[Previous, Any]:
             log_p, state, _ = model.step(memory, *previous, noise.at(t))
-            log_p = tf.nn.log_softmax(never_unknown(log_p))
+            log_p = tf.nn.log_softmax(never_unknown(log_p / self.settings.scst_temperature))
             words = tf.where(alive(previous, t), _draw(log_p, noise.at(t)), END)
             log_prob = tf.reduce_sum(tf.one_hot(words, model.vocabulary_size) * log_p, -1)
             return (words, state), (words, tf.where(alive(previous, t), log_prob, 0.0))

@@ -45,6 +45,7 @@ class Training:
     baseline: Annotated[Literal["mean", "greedy"], "SCST's: the other samples' mean reward, or greedy's."] = (
         "mean"
     )
+    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 1.0
 
     def __post_init__(self) -> None:
         check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm", 0)
@@ -52,6 +53,7 @@ class Training:
         check_range(self, "learning_rate scst_learning_rate weight_decay l2 draft_loss", 0, 1000)
         check_range(self, "warmup decay_rate label_smoothing scheduled_sampling", 0, 1)
         check_range(self, "momentum", 0, 0.999)
+        check_range(self, "scst_temperature", 0.05, 10)
         require(
             not (self.scst_epochs and self.baseline == "mean" and self.captions_per_image == 1),
             "--baseline=mean needs other samples. Raise --captions_per_image, or give --baseline=greedy.",
