@@ -23,7 +23,7 @@ from vrcda_tf import weights
 from vrcda_tf.captioner import Captioner
 from vrcda_tf.config import ModelConfig
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.predictor import Predictor
+from vrcda_tf.predictor import Predictor, freeze
 from vrcda_tf.training.devices import Devices, Hardware
 from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
@@ -69,7 +69,7 @@ def make_work(workload: str, name: str, width: int, precision: str) -> tuple[Wor
     if workload.startswith("beam"):
         model = make_model(name, width, precision)
         vocabulary = Vocabulary(tuple(map(str, range(VOCABULARY))))
-        predictor = Predictor([model], vocabulary, Decoding(beam_size=BEAM))
+        predictor = Predictor([freeze(model)], vocabulary, Decoding(beam_size=BEAM))
         images = int(workload.split("_")[1])
         return lambda: predictor.captions(batch.regions[:images], batch.mask[:images]), model
     devices = Devices(Hardware(precision="bfloat16" if precision == "bfloat16" else "float32"))
@@ -106,10 +106,11 @@ def useful_operations(workload: str, model: Captioner) -> float:
     word = sum(size for name, size in sizes.items() if "mean" not in name and "attend/key" not in name)
     second = sum(size for name, size in sizes.items() if name.startswith(("context", "logits2")))
     draft = MAX_WORDS * (word - second) if second else 0
+    table = 4 * model.config.width**2  # Decoding looks this product up.
     per_image = {
         "xe_step": 3 * (regions + word * make_batch().caption_mask.numpy().sum() / IMAGES) + draft,
         "scst_step": 4 * regions + word * MAX_WORDS * (3 * CAPTIONS + 1) + draft,
-    }.get(workload, regions + word * MAX_WORDS * BEAM + draft)
+    }.get(workload, regions + (word - table) * MAX_WORDS * BEAM + (draft and draft - table * MAX_WORDS))
     return 2 * per_image * (1 if workload == "beam_1_image" else IMAGES)
 
 

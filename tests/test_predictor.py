@@ -11,7 +11,7 @@ from tfrecords_tools.errors import UserError
 from tfrecords_tools.vocabulary import END, UNKNOWN, Vocabulary
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.noise import Noise
-from vrcda_tf.predictor import Predictor
+from vrcda_tf.predictor import Predictor, freeze
 
 VOCABULARY = Vocabulary.build([]).extended("pqr")
 STEPS = 3
@@ -48,10 +48,11 @@ def test_a_wide_beam_finds_the_best_captions_by_teacher_forcing(name, mu):
     assert_best(result, forced(model, batch, mu))
 
 
-def test_bfloat16_gives_nearly_the_log_probabilities_of_float32():
-    batch = tiny.make_batch()
-    exact, rough = (predictor(make_model(dtype=x)).captions(*batch[:2]) for x in ("float32", "bfloat16"))
-    np.testing.assert_allclose(rough["log_probs"], exact["log_probs"], atol=0.15)
+@pytest.mark.parametrize(("dtype", "error"), [("float32", 1e-4), ("bfloat16", 0.15)])
+def test_a_frozen_model_gives_the_same_log_probabilities(dtype, error):
+    batch, models = tiny.make_batch(), (make_model(), freeze(make_model(dtype=dtype)))
+    exact, frozen = (predictor(model, n_best=3, min_words=2).captions(*batch[:2]) for model in models)
+    np.testing.assert_allclose(frozen["log_probs"], exact["log_probs"], atol=error)
 
 
 def test_an_ensemble_averages_each_words_probability():

@@ -99,7 +99,7 @@ class Captioner(keras.layers.Layer):
         p1 = softmax(W_1 h2)   (6);      p2 = softmax(W_2 h3)   (7);      p = (p1 + μ p2) / (1 + μ)   (8)
         """
         x = dropout(self._embed(words), self.config.dropout, noise, "words")
-        h2, first, details = self.updown(memory.image, x, state[0])
+        h2, first, details = self.updown(memory.image, words, x, state[0])
         log_p1 = self._predict(self.logits1, h2, noise, "h2")
         if memory.context is None:
             return log_p1, (first,), details

@@ -29,9 +29,6 @@ class Predictor:
         self.models, self.vocabulary, self.options = models, vocabulary, options
         self.variables = [weight.value for model in models for weight in model.weights]
         self.channels = models[0].channels
-        for model in models:
-            if model.variable_dtype == "bfloat16":
-                _transpose_kernels(model)
         self.steps = options.max_words or max(model.config.max_words for model in models)
         require(
             options.mu is None or any(model.context for model in models),
@@ -46,14 +43,20 @@ class Predictor:
         self.details = tf.function(self._details, input_signature=signature, autograph=False)
 
     @classmethod
-    def of(
+    def of(cls, runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint = "best") -> "Predictor":
+        return cls([run.load_model(checkpoint) for run in runs], runs[0].vocabulary, options)
+
+    @classmethod
+    def frozen(
         cls,
         runs: Sequence[Run],
         options: Decoding,
         checkpoint: Checkpoint = "best",
         precision: Precision = "float32",
     ) -> "Predictor":
-        return cls([run.load_model(checkpoint, precision) for run in runs], runs[0].vocabulary, options)
+        """For many images: it starts later, takes more memory, runs faster, and cannot be exported."""
+        models = [freeze(run.load_model(checkpoint, precision)) for run in runs]
+        return cls(models, runs[0].vocabulary, options)
 
     def search(
         self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Memory]
@@ -105,13 +108,20 @@ class Predictor:
         return {"captions": self.vocabulary.decode(ids), "log_probs": log_probs, "words": words, **details}
 
 
-def _transpose_kernels(layer: keras.layers.Layer) -> None:
-    """A CPU decodes up to twice as fast like this in bfloat16. In float32, some are ten times slower."""
+def freeze(model: Captioner) -> Captioner:
+    """Makes a model decode from rearranged copies of its weights."""
+    if model.variable_dtype == "bfloat16":
+        _freeze_kernels(model)
+    model.updown.tabulate(model.embedding.value)
+    return model
+
+
+def _freeze_kernels(layer: keras.layers.Layer) -> None:
     if isinstance(layer, Linear):
-        layer.freeze_transposed()
+        layer.freeze()
     for inner in vars(layer).values():
         if isinstance(inner, keras.layers.Layer):
-            _transpose_kernels(inner)
+            _freeze_kernels(inner)
 
 
 def _average(log_probs: list[tf.Tensor]) -> tf.Tensor:

@@ -28,7 +28,7 @@ FUNCTION_WORDS = frozenset(
 
 def of(run: Run) -> dict[str, Any]:
     data = run.open_data()
-    predictors = {phase: Predictor.of([run], Decoding(), phase) for phase in ("xe", "scst")}
+    predictors = {phase: Predictor.frozen([run], Decoding(), phase) for phase in ("xe", "scst")}
     captions = {phase: _best(predictor, data, "test") for phase, predictor in predictors.items()}
     scores = _score(captions, data, "test", Scoring())
     last = predictors["scst"]

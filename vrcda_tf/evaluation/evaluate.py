@@ -47,7 +47,7 @@ def evaluate(
     """
     runs = Run.open_all(run_dir)
     run, data = runs[0], runs[0].open_data(data_dir)
-    predictor = Predictor.of(runs, options, checkpoint, precision)
+    predictor = Predictor.frozen(runs, options, checkpoint, precision)
     captions = dict(
         zip((image.id for image in data.images(split)), caption_split(predictor, data, split), strict=True)
     )

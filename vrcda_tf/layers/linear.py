@@ -15,7 +15,7 @@ class Linear(keras.layers.Layer):
     def __init__(self, units: int, use_bias: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units, self.use_bias = units, use_bias
-        self._transposed: tf.Variable | None = None
+        self._frozen: tf.Variable | None = None
 
     def build(self, shape: Any) -> None:
         inputs = sum(part[-1] for part in shape) if isinstance(shape, list) else shape[-1]
@@ -23,17 +23,19 @@ class Linear(keras.layers.Layer):
         if self.use_bias:
             self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
-    def freeze_transposed(self) -> None:
-        """From now on, multiplies by a transposed copy of the kernel, which cannot be trained."""
-        self._transposed = tf.Variable(tf.transpose(self.kernel), trainable=False)
+    def freeze(self, first_row: int = 0) -> None:
+        """From now on, multiplies by a copy of the kernel from this row on, which cannot be trained."""
+        # A CPU is up to twice as fast with it transposed in bfloat16. In float32, some are ten times slower.
+        kernel, self._transposed = self.kernel[first_row:], self.variable_dtype == "bfloat16"
+        self._frozen = tf.Variable(tf.transpose(kernel) if self._transposed else kernel, trainable=False)
 
     def call(self, x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
         inputs = tf.concat(x, -1) if isinstance(x, list) else x
         rows = tf.reshape(inputs, [-1, inputs.shape[-1]])
-        if self._transposed is None:
+        if self._frozen is None:
             outputs = recurrence.product(tf.matmul, rows, self.kernel)
         else:
-            outputs = tf.matmul(rows, self._transposed, transpose_b=True)
+            outputs = tf.matmul(rows, self._frozen, transpose_b=self._transposed)
         if self.use_bias:
             outputs = tf.nn.bias_add(outputs, self.bias)
         return tf.reshape(outputs, [*tf.unstack(tf.shape(inputs))[:-1], self.units])

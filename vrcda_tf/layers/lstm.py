@@ -32,11 +32,11 @@ class LSTMCell(keras.layers.Layer):
         return h, [h, c]
 
     def step(
-        self, inputs: list[tf.Tensor], h: tf.Tensor, c: tf.Tensor, constant: tf.Tensor | None = None
+        self, inputs: list[tf.Tensor], h: tf.Tensor, c: tf.Tensor, known: tf.Tensor | None = None
     ) -> tuple[tf.Tensor, tf.Tensor, Details]:
-        """The new h and c. `constant` is the gates' share of an input that is the same at every step."""
+        """The new h and c. `known` is the gates' share of further inputs, worked out before the loop."""
         gates = self.gates([*inputs, h])
-        i, f, candidate, o = tf.split(gates if constant is None else gates + constant, 4, axis=-1)
+        i, f, candidate, o = tf.split(gates if known is None else gates + known, 4, axis=-1)
         keep, write, details = self.regulate([*inputs, h], tf.sigmoid(f), tf.sigmoid(i))
         c = keep * c + write * tf.tanh(candidate)
         return tf.sigmoid(o) * tf.tanh(c), c, details
