@@ -34,7 +34,7 @@ from vrcda_tf.training.steps import Steps
 IMAGES, CAPTIONS, REGIONS, CHANNELS = 20, 5, 36, 2048
 VOCABULARY, MAX_WORDS, BEAM, NGRAMS = 9488, 16, 3, 3_000_000
 WORKLOADS = ("beam_20_images", "beam_1_image", "scst_step", "xe_step")
-TRAINING = Training(baseline="greedy", label_smoothing=0.0, weight_decay=0.0)
+TRAINING = Training(baseline="greedy", scst_temperature=1.0, label_smoothing=0.0, weight_decay=0.0)
 
 Work = Callable[[], object]
 

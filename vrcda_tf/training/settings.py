@@ -45,7 +45,7 @@ class Training:
     baseline: Annotated[Literal["mean", "greedy"], "SCST's: the other samples' mean reward, or greedy's."] = (
         "mean"
     )
-    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 1.0
+    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 0.5
 
     def __post_init__(self) -> None:
         check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm", 0)
