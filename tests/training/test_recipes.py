@@ -17,7 +17,8 @@ def test_a_paper_recipe_takes_a_few_steps(vrcda, shared, tmp_path, recipe, scst_
     files = f"--annotations={samples / 'npz_captions.jsonl'}", f"--features={samples / 'npz'}"
     vrcda("prepare", *files, f"--out_dir={data}", "--val_fraction=0.25", "--test_fraction=0")
     epochs = "--xe_epochs=3", f"--scst_epochs={scst_epochs}"
-    vrcda("train", f"--data_dir={data}", f"--run_dir={run}", f"--recipe={recipe}", *epochs)
+    few = "--batch_size=2", "--min_count=1"  # There are six training images.
+    vrcda("train", f"--data_dir={data}", f"--run_dir={run}", f"--recipe={recipe}", *epochs, *few)
     history = Run.open(run).history()
     assert Run.open(run).config.width == width
     assert [row["skipped"] for row in history] == [0] * (3 + scst_epochs)
