@@ -53,6 +53,12 @@ def test_a_full_disk_leaves_the_last_checkpoint(vrcda, tiny_data, unbroken, fini
     assert_same(finished, unbroken(*BOTH_PHASES))
 
 
+def test_resuming_removes_half_written_weights(vrcda, tiny_data, finished):
+    (left := finished / f"best-scst.npz.0{storage.UNFINISHED}").write_bytes(b"PK")
+    vrcda(*command(tiny_data, finished, *BOTH_PHASES))
+    assert not left.exists()
+
+
 @pytest.mark.parametrize(
     ("kills", "flags"),
     [

@@ -18,8 +18,11 @@ class Journal:
         self._board: Any = None
 
     def begin(self, progress: Progress) -> None:
-        """Stores the settings, and the history as the checkpoint has it."""
+        """Removes what a kill left half written, and stores the settings and the checkpoint's history."""
         if self._is_chief:
+            for name in tf.io.gfile.listdir(self._run.path):
+                if name.endswith(storage.UNFINISHED):
+                    tf.io.gfile.remove(self._run.file(name))
             self._run.save()
             storage.write_json(self._run.file("history.json"), progress.history)
             self._board = tf.summary.create_file_writer(self._run.file("logs"))
