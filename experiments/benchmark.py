@@ -104,13 +104,14 @@ def useful_operations(workload: str, model: Captioner) -> float:
     sizes = {name: int(np.prod(w.shape)) for name, w in weights.named(model).items() if "kernel" in name}
     regions = REGIONS * (sizes.pop("project/kernel") + sizes.pop("updown/look/attend/key/kernel"))
     word = sum(size for name, size in sizes.items() if "mean" not in name and "attend/key" not in name)
+    if workload.startswith("beam"):
+        word -= 4 * model.config.width**2  # The word's share of the first LSTM is looked up.
     second = sum(size for name, size in sizes.items() if name.startswith(("context", "logits2")))
     draft = MAX_WORDS * (word - second) if second else 0
-    table = 4 * model.config.width**2  # Decoding looks this product up.
     per_image = {
         "xe_step": 3 * (regions + word * make_batch().caption_mask.numpy().sum() / IMAGES) + draft,
         "scst_step": 4 * regions + word * MAX_WORDS * (3 * CAPTIONS + 1) + draft,
-    }.get(workload, regions + (word - table) * MAX_WORDS * BEAM + (draft and draft - table * MAX_WORDS))
+    }.get(workload, regions + word * MAX_WORDS * BEAM + draft)
     return 2 * per_image * (1 if workload == "beam_1_image" else IMAGES)
 
 

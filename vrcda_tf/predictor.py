@@ -27,7 +27,6 @@ class Predictor:
 
     def __init__(self, models: Sequence[Captioner], vocabulary: Vocabulary, options: Decoding) -> None:
         self.models, self.vocabulary, self.options = models, vocabulary, options
-        self.variables = [weight.value for model in models for weight in model.weights]
         self.channels = models[0].channels
         self.steps = options.max_words or max(model.config.max_words for model in models)
         require(

@@ -23,10 +23,14 @@ class Linear(keras.layers.Layer):
         if self.use_bias:
             self.bias = self.add_weight((self.units,), "zeros", name="bias")
 
+    @property
+    def _transposed(self) -> bool:
+        """That makes a CPU up to twice as fast in bfloat16. In float32, some are ten times slower."""
+        return self.variable_dtype == "bfloat16"
+
     def freeze(self, first_row: int = 0) -> None:
         """From now on, multiplies by a copy of the kernel from this row on, which cannot be trained."""
-        # A CPU is up to twice as fast with it transposed in bfloat16. In float32, some are ten times slower.
-        kernel, self._transposed = self.kernel[first_row:], self.variable_dtype == "bfloat16"
+        kernel = self.kernel[first_row:]
         self._frozen = tf.Variable(tf.transpose(kernel) if self._transposed else kernel, trainable=False)
 
     def call(self, x: tf.Tensor | list[tf.Tensor]) -> tf.Tensor:
