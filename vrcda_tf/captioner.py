@@ -12,7 +12,7 @@ from vrcda_tf import recurrence
 from vrcda_tf.config import MODELS, ModelConfig
 from vrcda_tf.decoding import sampling
 from vrcda_tf.decoding.tokens import Step, real_words
-from vrcda_tf.layers import ContextCell, ONLSTMCell, UpDownCell
+from vrcda_tf.layers import ContextCell, ONLSTMCell, RelevanceAttention, UpDownCell
 from vrcda_tf.layers.attention import Items
 from vrcda_tf.layers.context import ContextState
 from vrcda_tf.layers.linear import Linear
@@ -40,6 +40,7 @@ class Captioner(keras.layers.Layer):
         width, dtype = config.width, self.dtype_policy
         *names, has_context = MODELS[config.model]
         look, language = (pkgutil.resolve_name(f"vrcda_tf.layers.{name}") for name in names)
+        gate = {"sigmoid": config.beta == "sigmoid"} if look is RelevanceAttention else {}
         levels = {"chunk": config.chunk} if issubclass(language, ONLSTMCell) else {}
 
         self.project = Linear(width, dtype=dtype)
@@ -50,7 +51,7 @@ class Captioner(keras.layers.Layer):
             autocast=False,
         )
         self.updown = UpDownCell(
-            look(width, dtype=dtype), language(width, **levels, dtype=dtype), dtype=dtype
+            look(width, **gate, dtype=dtype), language(width, **levels, dtype=dtype), dtype=dtype
         )
         self.logits1 = Linear(vocabulary_size, dtype=dtype)
         self.context: Any = ContextCell(width, dtype=dtype) if has_context else None

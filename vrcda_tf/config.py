@@ -1,7 +1,7 @@
 """The settings that make a model what it is."""
 
 import dataclasses
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from tfrecords_tools.errors import require
 
@@ -27,6 +27,9 @@ class ModelConfig:
     dropout: Annotated[float, "Dropout on the regions and the words."] = 0.3
     output_dropout: Annotated[float, "Dropout before the logits."] = 0.5
     draft_dropout: Annotated[float, "Share of the draft's words that training hides."] = 0.1
+    beta: Annotated[
+        Literal["softmax", "sigmoid"], "Relevance attention's gate: a share beside the regions', or its own."
+    ] = "softmax"
 
     def __post_init__(self) -> None:
         require(self.model in MODELS, f"No model is named {self.model!r}. Choose from {', '.join(MODELS)}.")

@@ -21,6 +21,7 @@ from vrcda_tf.training.settings import Training
 
 WIDTH = 256
 WIDE = "updown_wide"  # `updown` with as many weights as `vrcda`.
+REREAD = "vrcda_reread"  # `vrcda` by the likeliest other reading of its gate and of its loss.
 _GRIDS = {"resnet50": ["--grid=6"], "siglip_base": ["--grid=7"], "detr": []}
 
 
@@ -40,17 +41,23 @@ class Trial:
         main.run(
             "prepare", [*source, f"--encoder={self.encoder}", *_GRIDS[self.encoder], f"--out_dir={data}"]
         )
-        model = [f"--model={self.model}", f"--width={WIDTH}"]
-        if self.model == WIDE:
-            plan, _ = opening.plan(
-                str(work_dir / "unwritten"), DataFolder.open(data), ModelConfig(), Training()
-            )
-            model = ["--model=updown", f"--width={matching_width(len(plan.vocabulary), plan.channels)}"]
-        main.run(
-            "train",
-            [f"--data_dir={data}", f"--run_dir={run}", "--recipe=flickr8k", f"--seed={self.seed}", *model],
-        )
+        flags = "--recipe=flickr8k", f"--seed={self.seed}", *self._model_flags(data)
+        main.run("train", [f"--data_dir={data}", f"--run_dir={run}", *flags])
         return Run.open(run)
+
+    def _model_flags(self, data: pathlib.Path) -> list[str]:
+        if self.model == WIDE:
+            plan, _ = opening.plan(str(data / "unwritten"), DataFolder.open(data), ModelConfig(), Training())
+            return ["--model=updown", f"--width={matching_width(len(plan.vocabulary), plan.channels)}"]
+        if self.model == REREAD:
+            return [
+                "--model=vrcda",
+                f"--width={WIDTH}",
+                "--beta=sigmoid",
+                "--draft_loss=0",
+                "--draft_dropout=0",
+            ]
+        return [f"--model={self.model}", f"--width={WIDTH}"]
 
 
 STUDIES = {
@@ -59,6 +66,7 @@ STUDIES = {
         *(Trial(m, seed=s) for s in (1, 2) for m in ("updown", "vrcda", "onlstm")),
     ],
     "width": [Trial(WIDE)],
+    "readings": [Trial(REREAD)],
     "encoders": [Trial("vrcda", encoder) for encoder in _GRIDS],
 }
 
@@ -75,15 +83,21 @@ def matching_width(words: int, channels: int, width: int = WIDTH) -> int:
 
 def record(run: Run, trial: Trial, path: pathlib.Path) -> None:
     """Takes every measure of a finished run, and writes them with its settings."""
-    cpu = pathlib.Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
     result = {
         **dataclasses.asdict(trial),
         "config": dataclasses.asdict(run.config),
         "training": dataclasses.asdict(run.training),
-        "cpu": f"{os.cpu_count()} × {named[1] if named else platform.processor()}",
+        "cpu": _cpu(),
         "history": run.history(),
         **measures.of(run),
     }
     lines = (f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in result.items())
     storage.write_bytes(str(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def _cpu() -> str:
+    """The cores that this process may use, and their kind."""
+    info = pathlib.Path("/proc/cpuinfo")
+    if info.exists() and (named := re.search(r"model name\s*: (.*)", info.read_text())):
+        return f"{len(os.sched_getaffinity(0))} × {named[1]}"
+    return f"{os.cpu_count()} × {platform.processor()}"

@@ -57,9 +57,9 @@ class Equations:
                 sentinel = sigmoid(gate) * np.tanh(c1)
                 key = np.tanh(self.dense("updown/look/sentinel_key", sentinel, h1))
                 seen, details["attention"], u = self.attend("updown/look/attend", regions, h1, att1)
-                beta = details["beta"] = softmax(
-                    np.append(u, self.dense("updown/look/sentinel_energy", key))
-                )[-1]
+                [b] = self.dense("updown/look/sentinel_energy", key)
+                readings = {"softmax": softmax(np.append(u, b))[-1], "sigmoid": sigmoid(b)}
+                beta = details["beta"] = readings[self.config.beta]
                 att1 = beta * sentinel + (1 - beta) * seen
             else:
                 att1, details["attention"], _ = self.attend("updown/look/attend", regions, h1)

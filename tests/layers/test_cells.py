@@ -18,9 +18,9 @@ from vrcda_tf.config import MODELS
 from vrcda_tf.layers import LSTMCell, ONLSTMCell, cumax
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_each_model_equals_its_equations(name):
-    model, batch = tiny.make_model(name), tiny.make_batch()
+@pytest.mark.parametrize(("name", "beta"), [*((name, "softmax") for name in MODELS), ("vrcda_pa", "sigmoid")])
+def test_each_model_equals_its_equations(name, beta):
+    model, batch = tiny.make_model(name, beta=beta), tiny.make_batch()
     found = model.follow(model.prepare(batch.regions, batch.mask), batch.captions)
     for image, caption in np.ndindex(*batch.captions.shape[:2]):
         features = batch.regions[image][batch.mask[image]].numpy().astype(float)

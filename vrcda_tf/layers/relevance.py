@@ -16,10 +16,13 @@ class RelevanceAttention(VisualAttention):
     s_t    = σ(W_X [x_t; h2_{t-1}; v̄] + W_h h1_{t-1}) ⊙ tanh(m_t)                       (2)
     b_t    = w_sᵀ tanh(W_s s_t + W_h' h1_t);   β_t = softmax([u_1 … u_k, b_t])[-1]
     att1_t = β_t s_t + (1 − β_t) attend(V, [h1_t; att1_{t-1}])                          (3)
+
+    The paper does not say how b_t is brought into [0, 1]. With `sigmoid`, β_t = σ(b_t).
     """
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, sigmoid: bool = False, **kwargs: Any) -> None:
         super().__init__(width, **kwargs)
+        self.sigmoid = sigmoid
         self.gate = Linear(width, dtype=self.dtype_policy)
         self.gate_mean = Linear(width, use_bias=False, dtype=self.dtype_policy)
         self.sentinel_key = Linear(width, dtype=self.dtype_policy)
@@ -32,8 +35,8 @@ class RelevanceAttention(VisualAttention):
         regions, gate_mean = memory
         gate = tf.sigmoid(self.gate([query.word, query.previous_h2, query.previous_h1]) + gate_mean)
         sentinel = gate * tf.tanh(query.c1)
-        b = self.sentinel_energy(tf.tanh(self.sentinel_key([sentinel, query.h1])))
+        b = tf.cast(self.sentinel_energy(tf.tanh(self.sentinel_key([sentinel, query.h1]))), tf.float32)
         attended, weights, u = self.attend(regions, [query.h1, query.previous_att1])
-        beta = tf.nn.softmax(tf.concat([u, tf.cast(b, u.dtype)], -1))[..., -1]
+        beta = (tf.sigmoid(b) if self.sigmoid else tf.nn.softmax(tf.concat([u, b], -1)))[..., -1]
         share = tf.cast(beta[..., None], sentinel.dtype)
         return share * sentinel + (1 - share) * attended, {"attention": weights, "beta": beta}

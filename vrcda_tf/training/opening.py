@@ -20,7 +20,7 @@ from vrcda_tf.training.settings import Training
 
 LOCK = "train.lock"
 STARTED = "started"  # Written first, so that a start that was cut off is known as ours.
-_SHAPING = ("model", "width", "chunk", "normalize")  # These give the weights their meaning.
+_SHAPING = ("model", "width", "chunk", "normalize", "beta")  # These give the weights their meaning.
 _FIXED = ("batch_size", "seed", "init_from", "tokenizer", "min_count", "optimizer")
 
 
