@@ -36,5 +36,7 @@ setup(
         "tqdm",
         "uvicorn",
     ],
-    extras_require={"dev": ["build", "hypothesis", "mypy", "playwright", "psutil", "pytest", "ruff"]},
+    extras_require={
+        "dev": ["build", "hypothesis", "matplotlib", "mypy", "playwright", "psutil", "pytest", "ruff"]
+    },
 )

@@ -1,4 +1,4 @@
-"""Trains and measures the runs of a study that have no result file yet, and prints the tables.
+"""Trains and measures the runs that have no result file yet. Prints the tables, and draws plots.svg.
 
   python -m experiments.study models --flickr8k=DIR --work_dir=DIR
   python -m experiments.study tables
@@ -9,7 +9,7 @@ Run again, it resumes. Only the result files need go from one machine to the nex
 import argparse
 import pathlib
 
-from experiments.study import summary, trials
+from experiments.study import plots, summary, trials
 
 
 def main() -> None:
@@ -31,7 +31,10 @@ def main() -> None:
     for name in args.only or planned:
         if not (path := args.results / f"{name}.json").exists():
             trials.record(planned[name].train(args.flickr8k, args.work_dir), planned[name], path)
-    print(summary.markdown(args.results))
+    if not (systems := summary.read(args.results)):
+        parser.error(f"{args.results} holds no result file")
+    print(summary.markdown(systems))
+    plots.save(systems, args.results / "plots.svg")
 
 
 if __name__ == "__main__":

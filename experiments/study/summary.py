@@ -9,34 +9,47 @@ import numpy as np
 from vrcda_tf.evaluation import bootstrap, tables
 
 Results = list[dict[str, Any]]
+Systems = dict[str, Results]  # The seeds of each model and encoder.
 
 _PHASES = {"xe": "cross-entropy", "scst": "SCST"}
-_BASELINE = "updown, resnet50"
-# CIDEr over the baseline on COCO, as the VRCDA paper gives it.
-_PUBLISHED = {"vrcda_pa": (0.3, 2.8), "vrcda_gc": (0.7, 3.3), "vrcda": (1.6, 3.9)}
+_BASELINE, _ENCODER = "updown", "resnet50"
+# CIDEr over the baseline on COCO, as the papers give it. The ON-LSTM paper's baseline is soft attention.
+_PUBLISHED = {
+    "vrcda_pa": {"xe": "+0.3", "scst": "+2.8"},
+    "vrcda_gc": {"xe": "+0.7", "scst": "+3.3"},
+    "vrcda": {"xe": "+1.6", "scst": "+3.9"},
+    "onlstm": {"xe": "+3.4"},
+}
 
 
-def markdown(folder: pathlib.Path) -> str:
-    systems: dict[str, Results] = {}
-    for path in sorted(folder.glob("*.json")):
-        result = json.loads(path.read_text(encoding="utf-8"))
-        systems.setdefault(f"{result['model']}, {result['encoder']}", []).append(result)
+def read(folder: pathlib.Path) -> Systems:
+    """The baseline comes first, and other encoders last."""
+    results = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.json"))]
+    systems: Systems = {}
+    for result in sorted(results, key=lambda r: (r["encoder"] != _ENCODER, r["model"] != _BASELINE)):
+        encoder = "" if result["encoder"] == _ENCODER else f" on {result['encoder']}"
+        systems.setdefault(result["model"] + encoder, []).append(result)
+    return systems
+
+
+def markdown(systems: Systems) -> str:
     parts = [
         _scores(systems),
         _means(systems, "second_pass", "Validation CIDEr", 100, ".1f"),
-        _means(systems, "gates", "Validation mean", 1, ".2f"),
+        _means(systems, "gates", "Validation mean", 1, ".2g"),
         _means(systems, "parse_trees", "Test captions' parses", 1, ".4g"),
+        _runs(systems),
     ]
     return "\n\n".join(tables.table(rows, "markdown") for rows in parts if len(rows) > 1)
 
 
-def _scores(systems: dict[str, Results]) -> list[list[str]]:
+def _scores(systems: Systems) -> list[list[str]]:
     """A difference is bootstrapped over images, each with its mean CIDEr over the seeds."""
     rows = [
         ["Test split", "Phase", "Seeds", "BLEU-4", "CIDEr ± deviation", "Over updown [95%]", "Paper, COCO"]
     ]
     for name, results in systems.items():
-        for index, (phase, label) in enumerate(_PHASES.items()):
+        for phase, label in _PHASES.items():
             bleu, cider = (
                 100 * np.array([r["test"][phase][key] for r in results]) for key in ("Bleu_4", "CIDEr")
             )
@@ -48,15 +61,12 @@ def _scores(systems: dict[str, Results]) -> list[list[str]]:
                 )
                 gap = bootstrap.paired(*pair)
                 gain = f"{gap.value:+.1f} [{gap.low:+.1f}, {gap.high:+.1f}]"
-            published = _PUBLISHED.get(results[0]["model"])
             scores = f"{bleu.mean():.1f}", f"{cider.mean():.1f}{spread}", gain
-            rows.append(
-                [name, label, str(len(results)), *scores, f"{published[index]:+}" if published else ""]
-            )
+            rows.append([name, label, str(len(results)), *scores, _PUBLISHED.get(name, {}).get(phase, "")])
     return rows
 
 
-def _means(systems: dict[str, Results], key: str, title: str, scale: float, form: str) -> list[list[str]]:
+def _means(systems: Systems, key: str, title: str, scale: float, form: str) -> list[list[str]]:
     """A row for each measure under `key`, and a column for each system that has any."""
     columns = {name: [r[key] for r in results] for name, results in systems.items() if results[0][key]}
 
@@ -65,3 +75,15 @@ def _means(systems: dict[str, Results], key: str, title: str, scale: float, form
 
     measures = dict.fromkeys(measure for seeds in columns.values() for measure in seeds[0])
     return [[title, *columns], *([m, *(cell(seeds, m) for seeds in columns.values())] for m in measures)]
+
+
+def _runs(systems: Systems) -> list[list[str]]:
+    rows = [["Run", "Seed", "Weights", "Greedy validation CIDEr", "after SCST", "Minutes", "CPU"]]
+    for name, results in systems.items():
+        for result in results:
+            history = result["history"]
+            best = (max(row["CIDEr"] for row in history if row["phase"] == phase) for phase in _PHASES)
+            cost = f"{sum(row['seconds'] for row in history) / 60:.0f}", result["cpu"]
+            size = f"{result['weights'] / 1e6:.1f} M"
+            rows.append([name, str(result["seed"]), size, *(f"{100 * x:.1f}" for x in best), *cost])
+    return rows

@@ -3,11 +3,12 @@ import shutil
 
 import pytest
 
-from experiments.study import parsing, summary, trials
+from experiments.study import parsing, plots, summary, trials
 from vrcda_tf.captioner import Captioner
 from vrcda_tf.config import MODELS, ModelConfig
 
 needs_parser = pytest.mark.skipif(not shutil.which("link-parser"), reason="needs link-grammar")
+HISTORY = ("xe", 0.5), ("xe", 0.25), ("scst", 0.75)
 
 
 def write_result(folder, model, seed, ciders):
@@ -15,7 +16,11 @@ def write_result(folder, model, seed, ciders):
     result = {
         "model": model,
         "encoder": "resnet50",
-        "second_pass": {},
+        "seed": seed,
+        "weights": 2_500_000,
+        "cpu": "2 × Z80",
+        "history": [{"phase": phase, "CIDEr": x, "seconds": 120} for phase, x in HISTORY],
+        "second_pass": {"μ = 0.0": 0.25, "μ = 0.5": 0.75, "The draft": 0.1} if model == "vrcda" else {},
         "parse_trees": {},
         "gates": {"β": seed},
     }
@@ -28,10 +33,18 @@ def test_the_tables_average_the_seeds_and_pair_the_images(tmp_path):
     write_result(tmp_path, "vrcda", 0, [0.2, 0.5, 1.1])
     write_result(tmp_path, "vrcda", 1, [0.4, 0.9, 1.1])
     rows = [
-        [cell.strip() for cell in line.split("|")[1:-1]] for line in summary.markdown(tmp_path).splitlines()
+        [cell.strip() for cell in line.split("|")[1:-1]]
+        for line in summary.markdown(summary.read(tmp_path)).splitlines()
     ]
-    assert ["vrcda, resnet50", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+20.0, +20.0]", "+3.9"] in rows
-    assert ["β", "0.00", "0.50"] in rows
+    assert ["vrcda", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+20.0, +20.0]", "+3.9"] in rows
+    assert ["β", "0", "0.5"] in rows
+    assert ["vrcda", "1", "2.5 M", "50.0", "75.0", "6", "2 × Z80"] in rows
+
+
+def test_the_plots_show_each_epoch_phase_and_mu(tmp_path):
+    write_result(tmp_path, "vrcda", 0, [0.25, 0.75])
+    drawn = [axes.lines[0].get_xydata().tolist() for axes in plots.draw(summary.read(tmp_path)).axes]
+    assert drawn == [[[1, 50], [2, 25], [3, 75]], [[0, 50], [1, 50]], [[0, 25], [0.5, 75]]]
 
 
 def test_every_model_has_its_first_seed_before_any_has_a_second():
@@ -65,4 +78,4 @@ def test_a_run_is_measured_into_its_result_file(tiny_run, tmp_path):
     assert sum(ciders) / len(ciders) == pytest.approx(result["test"]["scst"]["CIDEr"], abs=1e-4)
     assert len(second) == 8 and min(second.values()) > 0
     assert len(result["gates"]) == 3 and all(0 <= value <= 1 for value in result["gates"].values())
-    assert "Another image's draft" in summary.markdown(tmp_path)
+    assert "Another image's draft" in summary.markdown(summary.read(tmp_path))
