@@ -74,6 +74,12 @@ def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, ti
     np.testing.assert_allclose(*(x.load_model()(*images[:2], captions) for x in (run, source)), atol=1e-4)
 
 
+def test_init_from_does_not_take_a_chinese_sentence_for_a_word(vrcda, tiny_data, tiny_run, tmp_path):
+    data = recaption(vrcda, tiny_data, tmp_path, lambda *_: "一只狗在草地上跑")
+    said = vrcda(*command(data, tmp_path / "run", f"--init_from={tiny_run().path}"), status=1).err
+    assert "no spaces between words" in said and not (tmp_path / "run").exists()
+
+
 def test_patience_ends_a_phase(vrcda, tiny_data, tiny_run, tmp_path):
     flags = f"--init_from={tiny_run().path}", "--xe_epochs=9", "--learning_rate=0", "--patience=2"
     vrcda(*command(tiny_data, tmp_path, *flags, "--scst_epochs=0"))

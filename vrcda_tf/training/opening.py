@@ -50,8 +50,13 @@ def plan(path: str, data: DataFolder, config: ModelConfig, settings: Training) -
     )
 
     earlier = stored or source
-    tokenizer = earlier.vocabulary.tokenizer if earlier else settings.tokenizer
-    tokenizer = tokenizer or text.detect([caption for image in images for caption in image.captions])
+    suited = settings.tokenizer or text.detect([caption for image in images for caption in image.captions])
+    tokenizer = earlier.vocabulary.tokenizer if earlier else suited
+    require(
+        not source or suited != "characters" or tokenizer == suited,
+        "These captions have no spaces between words, and the model of --init_from splits at spaces. "
+        f"Leave that flag out, or insist with --tokenizer={tokenizer}.",
+    )
     words = corpus.tokenize(images, tokenizer)
     if stored:
         vocabulary = stored.vocabulary
