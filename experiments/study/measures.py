@@ -57,11 +57,10 @@ def _second_pass(predictor: Predictor, data: DataFolder) -> dict[str, float]:
 
     options = {f"μ = {mu}": Decoding(mu=mu) for mu in MUS} | {"The draft": Decoding(beam_size=1, mu=0.0)}
     captions = {name: _best(Predictor([model], vocabulary, x), data, "val") for name, x in options.items()}
-    captions["Another image's draft"] = [
-        text.decode() for batch in _batches(data) for text in misled(*batch).numpy()
-    ]
-    scores = _score(captions, data, "val", Scoring(java=False))
-    return {name: found.metrics["CIDEr"] for name, found in scores.items()}
+    wrong = [text.decode() for batch in _batches(data) for text in misled(*batch).numpy()]
+    scores = _score(captions | {"Another image's draft": wrong}, data, "val", Scoring(java=False))
+    changed = float(np.mean(np.array(wrong) != captions[f"μ = {model.config.mu}"]))
+    return {name: x.metrics["CIDEr"] for name, x in scores.items()} | {"Captions that it changes, %": changed}
 
 
 def _gates(predictor: Predictor, data: DataFolder) -> dict[str, float]:

@@ -76,6 +76,6 @@ def test_a_run_is_measured_into_its_result_file(tiny_run, tmp_path):
     result = json.loads((tmp_path / "one.json").read_text())
     ciders, second = result["test_CIDEr"]["scst"], result["second_pass"]
     assert sum(ciders) / len(ciders) == pytest.approx(result["test"]["scst"]["CIDEr"], abs=1e-4)
-    assert len(second) == 8 and min(second.values()) > 0
+    assert len(second) == 9 and min([*second.values()][:8]) > 0
     assert len(result["gates"]) == 3 and all(0 <= value <= 1 for value in result["gates"].values())
     assert "Another image's draft" in summary.markdown(summary.read(tmp_path))
