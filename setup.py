@@ -8,7 +8,10 @@ setup(
     description="Image captioning in TensorFlow: VRCDA, ON-LSTM and Up-Down, from photos to TF Serving.",
     python_requires=">=3.11",
     packages=find_packages(include=["vrcda_tf*", "tfrecords_tools*"]),
-    package_data={"": ["py.typed", "*.flags", "*.html", "*.css", "*.js"]},
+    package_data={
+        "": ["py.typed", "*.flags", "*.html", "*.css", "*.js"],
+        "vrcda_tf.shipped": ["*.json", "*.npz"],
+    },
     entry_points={"console_scripts": ["vrcda = vrcda_tf.cli.main:main"]},
     install_requires=[
         "absl-py",

@@ -1,6 +1,6 @@
 """Image captioning with VRCDA, ON-LSTM and Up-Down decoders.
 
-    model = vrcda_tf.load("runs/first")
+    model = vrcda_tf.load()  # The shipped model. Or name a run folder, or an export.
     model.caption("dog.jpg")
 
 TensorFlow is imported on first use, so that `vrcda --help` is quick.
@@ -26,7 +26,8 @@ def load(
 ) -> "Model":
     """Loads a run folder, several runs as an ensemble, an export's newest version, or one version.
 
-    `options` are the decoding options of the command line, such as `beam_size=5` or `prefix="two dogs"`.
+    Given none, it loads the shipped model. `options` are the decoding options of the command line,
+    such as `beam_size=5` or `prefix="two dogs"`.
     """
     from vrcda_tf.serving import loading, model
 

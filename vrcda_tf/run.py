@@ -13,7 +13,7 @@ from tfrecords_tools.dataset import DataFolder
 from tfrecords_tools.encoders import EncoderSpec
 from tfrecords_tools.errors import UserError, require
 from tfrecords_tools.vocabulary import Vocabulary
-from vrcda_tf import weights
+from vrcda_tf import shipped, weights
 from vrcda_tf.captioner import Captioner
 from vrcda_tf.checkpoints import Checkpoints
 from vrcda_tf.config import ModelConfig
@@ -46,7 +46,7 @@ class Run:
 
     @classmethod
     def open(cls, path: Path) -> "Run":
-        path = os.fspath(path)
+        path = shipped.resolve(os.fspath(path))
         require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda train`.")
         require(cls.exists(path), f"{path} is not a run folder. Give the --run_dir of `vrcda train`.")
         stored = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
@@ -79,6 +79,7 @@ class Run:
 
     def open_data(self, path: Path | None = None) -> DataFolder:
         """A data folder that this run can caption. By default, its own."""
+        require(path or self.data_dir, f"The run comes without data. Give --data_dir. {_remedy(self)}")
         require(
             path or tf.io.gfile.exists(self.data_dir),
             f"The run's data folder, {self.data_dir}, is not there. Give --data_dir.",
@@ -127,6 +128,10 @@ class Run:
         return storage.read_json(path) if tf.io.gfile.exists(path) else []
 
     def read_weights(self, checkpoint: Checkpoint = "best") -> dict[str, np.ndarray]:
+        require(
+            checkpoint == "best" or self.path != shipped.FOLDER,
+            "The shipped model holds one set of weights. Leave out --checkpoint.",
+        )
         if checkpoint == "best":
             best = best_epoch(self.history())
             checkpoint = best["phase"] if best else "latest"
@@ -147,8 +152,7 @@ class Run:
     def require_same_features(self, other: "Run | DataFolder") -> None:
         require(
             (other.encoder, other.channels) == (self.encoder, self.channels),
-            f"{self.path} takes {_features(self)}, and {other.path} has {_features(other)}. "
-            "Prepare the data with the same --encoder and --grid.",
+            f"{self.path} takes {_features(self)}, and {other.path} has {_features(other)}. {_remedy(self)}",
         )
 
 
@@ -163,3 +167,10 @@ def _features(folder: Run | DataFolder) -> str:
     if not folder.encoder:
         return f"imported features of width {folder.channels}"
     return f"{folder.encoder.name} features" + (f" at --grid={grid}" if (grid := folder.encoder.grid) else "")
+
+
+def _remedy(run: Run) -> str:
+    if not run.encoder:
+        return "Prepare the data with --features from the same extractor."
+    grid = f"--grid={run.encoder.grid}" if run.encoder.grid else "no --grid"
+    return f"Prepare the data with --encoder={run.encoder.file or run.encoder.name} and {grid}."

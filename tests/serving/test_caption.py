@@ -106,7 +106,8 @@ def test_mistakes_are_named(vrcda, run, export_dir, url, photos, tmp_path):
     damaged = shutil.copytree(export_dir / "1", tmp_path / "damaged")
     (damaged / "saved_model.pb").write_bytes((damaged / "saved_model.pb").read_bytes()[:1000])
     for flags, cause in {
-        (): "Give --model_dir",
+        ("--model_dir=",): "--model_dir is empty",
+        ("--checkpoint=xe",): "one set of weights",
         ("--model_dir=absent",): "absent does not exist",
         (f"--model_dir={tmp_path}",): "neither a run folder nor a finished export",
         (f"--model_dir={photos[0]}",): "neither a run folder nor a finished export",

@@ -102,7 +102,7 @@ def test_mistakes_are_named_and_write_nothing(vrcda, run, feature_run, export_di
     (tmp_path / "notes.txt").write_text("mine")
     new = f"--export_dir={tmp_path / 'new'}"
     for flags, cause in {
-        (new,): "Give --run_dir",
+        (new, "--run_dir="): "--run_dir is empty",
         (new, f"--run_dir={export_dir}"): "is not a run folder",
         (new, f"--run_dir={run.path},{feature_run.path}"): "imported features",
         (new, f"--run_dir={run.path}", "--checkpoint=scst"): "best-scst.npz does not exist",

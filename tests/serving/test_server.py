@@ -240,13 +240,13 @@ def test_a_new_version_takes_over_and_no_request_is_dropped(feature_export, reco
 
 def test_mistakes_are_named(vrcda, url):
     for flag, cause in {
-        "--port=0": "Give --model_dir",
+        "--port=0 --model_dir=": "--model_dir is empty",
         f"--port={httpx.URL(url).port}": "Address already in use",
         "--port=70000": "from 0 to 65535",
         "--host=": "--host is empty",
         "--queue_size=0": "--queue_size must be",
     }.items():
-        assert cause in vrcda("serve", flag, status=1).err
+        assert cause in vrcda("serve", *flag.split(), status=1).err
 
 
 @pytest.mark.slow

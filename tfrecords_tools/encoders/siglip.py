@@ -8,11 +8,12 @@ from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.transformer import attention, layer_norm, linear, patches
 from tfrecords_tools.encoders.weights import Weights
 
+REPOSITORY = "google/siglip-base-patch16-224"
 PATCH, SIDE, WIDTH, HEADS, DEPTH, EPSILON = 16, 14, 768, 12, 12, 1e-6
 
 
 def load() -> Network:
-    weights = Weights.of("google/siglip-base-patch16-224") / "vision_model"
+    weights = Weights.of(REPOSITORY) / "vision_model"
     embed = linear(weights / "embeddings.patch_embedding")
     positions = weights.keep(weights["embeddings.position_embedding.weight"])
     blocks = [_block(weights / "encoder.layers" / number) for number in range(DEPTH)]

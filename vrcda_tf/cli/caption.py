@@ -1,5 +1,6 @@
 """Captions photos, and the photos in folders.
 
+  vrcda caption dog.jpg
   vrcda caption --model_dir=runs/first dog.jpg holiday/
   vrcda caption --server=http://localhost:8501 --json holiday/
 
@@ -30,7 +31,9 @@ TAKES_ARGUMENTS = True
 
 @dataclasses.dataclass(frozen=True)
 class Local:
-    model_dir: Annotated[str | None, "A run folder, several for an ensemble, or an export."] = None
+    model_dir: Annotated[
+        str | None, "A run folder, several for an ensemble, or an export. By default, the shipped model."
+    ] = None
     checkpoint: Annotated[Checkpoint, "A run's best weights, those of one phase, or the latest."] = "best"
 
 
@@ -49,7 +52,7 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request = options.read(flags, Request)
-    require(arguments, "Name the photos or folders to caption, as in `vrcda caption ... dog.jpg`.")
+    require(arguments, "Name the photos or folders to caption, as in `vrcda caption dog.jpg`.")
     paths = photos.find([os.path.expanduser(argument) for argument in arguments])
     skipped = 0
     with _model(request, options.given(flags, Local) | options.given(flags, Decoding)) as model:

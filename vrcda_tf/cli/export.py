@@ -21,7 +21,9 @@ from vrcda_tf.serving.exporting import export
 @dataclasses.dataclass(frozen=True)
 class Request:
     export_dir: Annotated[str, "A new folder, or one that holds earlier versions."]
-    run_dir: Annotated[str | None, "A run folder, or several for an ensemble."] = None
+    run_dir: Annotated[
+        str | None, "A run folder, or several for an ensemble. By default, the shipped model."
+    ] = None
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
 
 

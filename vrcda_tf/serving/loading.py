@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from tfrecords_tools import encoders
 from tfrecords_tools.errors import UserError, require
-from vrcda_tf import weights
+from vrcda_tf import shipped, weights
 from vrcda_tf.captioner import Captioner
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.predictor import Predictor
@@ -25,13 +25,14 @@ Location = Path | Sequence[Path] | None
 
 
 def locate(location: Location, flag: str = "--model_dir") -> list[str]:
-    """The folders meant. This alone decides what happens when none is given."""
-    if not location:
-        raise UserError(f"Give {flag}. `vrcda train` makes a model, and `vrcda demo` one to try.")
+    """The folders meant. None means the shipped model, and an empty name is a mistake."""
+    if location is None:
+        return [shipped.FOLDER]
+    require(location, f"{flag} is empty. Give a folder, or leave it out for the shipped model.")
     if isinstance(location, str) and not tf.io.gfile.exists(os.path.expanduser(location)):
         location = [part.strip() for part in location.split(",") if part.strip()] or [location]
     parts = [location] if isinstance(location, str | os.PathLike) else location
-    return [os.path.expanduser(part) for part in parts]
+    return [shipped.resolve(os.path.expanduser(part)) for part in parts]
 
 
 def load(location: Location, options: Mapping[str, Any], checkpoint: Checkpoint = "best") -> Servable:

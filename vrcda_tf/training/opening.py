@@ -38,6 +38,10 @@ def plan(path: str, data: DataFolder, config: ModelConfig, settings: Training) -
     if stored:
         _require_resumable(stored, data, config, settings)
     elif source:
+        require(
+            os.path.normpath(path) != settings.init_from,
+            f"--run_dir and --init_from both say {path}. Give a new --run_dir.",
+        )
         source.require_same_features(data)
         _require_same(source, source.config, config, _SHAPING, "Leave that flag out")
         require(

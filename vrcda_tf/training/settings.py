@@ -19,7 +19,7 @@ class Training:
     batch_size: Annotated[int, "Images in an update, over all devices."] = 16
     captions_per_image: Annotated[int, "Captions of each image in an update: references, or samples."] = 5
     seed: Annotated[int, "Seed of the weights, the data's order, dropout and sampling."] = 0
-    init_from: Annotated[str | None, "A run folder whose best weights to start from."] = None
+    init_from: Annotated[str | None, "A run folder whose best weights to start from, or shipped."] = None
 
     tokenizer: Annotated[text.Tokenizer | None, "How to split words. By default, told from the text."] = None
     min_count: Annotated[int | None, "Words seen less often are unknown. By default 1, 2 or 5, by size."] = (

@@ -1,0 +1,41 @@
+"""Makes a run the package's shipped model: its best weights in float16, with no tie to a data folder.
+
+python -m experiments.ship --run_dir=work/runs/vrcda-siglip_base-0
+"""
+
+import argparse
+import dataclasses
+import pathlib
+
+import numpy as np
+
+from tfrecords_tools import storage
+from tfrecords_tools.errors import require
+from vrcda_tf import shipped, weights
+from vrcda_tf.run import Run, best_epoch
+
+MAX_BYTES = 15 * 10**6
+
+
+def ship(run: Run, folder: pathlib.Path) -> None:
+    history, halves = run.history(), {name: x.astype(np.float16) for name, x in run.read_weights().items()}
+    size = sum(x.nbytes for x in halves.values())
+    require(size <= MAX_BYTES, f"The weights take {size:,} bytes, and the limit is {MAX_BYTES:,}.")
+    best = best_epoch(history)
+    assert best, "The run has not finished an epoch."
+    for old in folder.glob("*.npz"):
+        old.unlink()
+    copy = dataclasses.replace(run, path=str(folder), data_dir="", fingerprint="")
+    weights.write(copy.best_path(best["phase"]), halves)
+    storage.write_json(copy.file("history.json"), history)
+    copy.save()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--run_dir", required=True)
+    ship(Run.open(parser.parse_args().run_dir), pathlib.Path(shipped.FOLDER))
+
+
+if __name__ == "__main__":
+    main()

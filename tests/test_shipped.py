@@ -1,0 +1,119 @@
+"""The trained model in the package, and every way to it."""
+
+import json
+import pathlib
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+import vrcda_tf
+from experiments.ship import MAX_BYTES, ship
+from tests.serving.conftest import serving
+from tests.serving.runs import untrained
+from tfrecords_tools.encoders import siglip, weights
+from vrcda_tf import shipped
+from vrcda_tf.run import Run, best_epoch
+from vrcda_tf.serving.versions import Versions
+
+FILES = [path for path in pathlib.Path(shipped.FOLDER).iterdir() if path.suffix in (".json", ".npz")]
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    try:
+        weights.fetch(siglip.REPOSITORY)
+    except weights.DownloadFailed as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def photos(shared, encoder):
+    """Sixteen of Flickr8k's validation photos."""
+    names = (shared / "flickr8k/Flickr_8k.devImages.txt").read_text().split()[:16]
+    return [shared / "flickr8k/images" / name for name in names]
+
+
+def test_it_is_a_small_vrcda_that_names_no_folder():
+    run = Run.open("shipped")
+    assert sum(path.stat().st_size for path in FILES) <= MAX_BYTES
+    assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda", "", None)
+    assert best_epoch(run.history())["CIDEr"] > 0.673
+
+
+def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, tmp_path):
+    (tmp_path / "found.jsonl").write_text(vrcda("caption", "--json", *photos).out)
+    files = f"--results={tmp_path / 'found.jsonl'}", f"--references={shared / 'flickr8k/Flickr8k.token.txt'}"
+    assert json.loads(vrcda("score", *files, "--nojava", "--json").out)["CIDEr"] > 0.5
+
+
+def test_a_folder_of_the_same_name_comes_first(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    untrained(tmp_path / "shipped", None, "updown")
+    assert Run.open("shipped").config.model == "updown"
+
+
+def test_a_run_that_starts_from_it_cannot_take_its_name(vrcda, tiny_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = "--recipe=finetune", f"--data_dir={tiny_data.path}", "--run_dir=shipped"
+    assert "Give a new --run_dir" in vrcda("train", *flags, status=1).err
+    assert not (tmp_path / "shipped").exists()
+
+
+def test_other_features_are_refused_with_the_flags_that_fit(vrcda, tiny_data, tmp_path):
+    data = f"--data_dir={tiny_data.path}"
+    for command in (
+        ("train", "--init_from=shipped", data, f"--run_dir={tmp_path / 'run'}"),
+        ("evaluate", "--run_dir=shipped", data),
+        ("evaluate", "--run_dir=shipped"),
+    ):
+        assert "Prepare the data with --encoder=siglip_base and --grid=7" in vrcda(*command, status=1).err
+
+
+def test_shipping_keeps_the_best_weights_and_cuts_the_tie_to_the_data(tmp_path):
+    run = untrained(tmp_path / "run", None)
+    ship(run, tmp_path / "out")
+    copy = Run.open(tmp_path / "out")
+    assert (copy.config, copy.vocabulary, copy.data_dir) == (run.config, run.vocabulary, "")
+    np.testing.assert_equal(copy.read_weights(), {k: v.astype("f2") for k, v in run.read_weights().items()})
+
+
+@pytest.mark.slow
+def test_the_api_the_export_and_the_server_agree_on_it(vrcda, photos, tmp_path):
+    expected = vrcda_tf.load().caption(photos[:3])
+    assert len(set(expected)) == 3
+    vrcda("export", f"--export_dir={tmp_path}")
+    assert vrcda_tf.load(tmp_path).caption(photos[:3]) == expected
+    with serving(Versions(None, {})) as url, vrcda_tf.Client(url) as client:
+        assert client.caption(photos[:3]) == expected
+
+
+@pytest.mark.slow
+def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, encoder, tmp_path):
+    coco, data = shared / "coco", tmp_path / "data"
+    train, test = (coco / f"annotations/captions_{part}2017.json" for part in ("train", "val"))
+    source = f"--annotations=train={train},test={test}", "--val_fraction=0.2", f"--images={coco}"
+    vrcda("prepare", *source, "--encoder=siglip_base", "--grid=7", f"--out_dir={data}")
+
+    def cider(name, *flags):
+        vrcda("train", f"--data_dir={data}", f"--run_dir={tmp_path / name}", *flags)
+        return json.loads(vrcda("evaluate", f"--run_dir={tmp_path / name}", "--nojava", "--json").out)[
+            "CIDEr"
+        ]
+
+    assert cider("tuned", "--recipe=finetune") > 1.5 * cider("fresh", "--xe_epochs=30", "--scst_epochs=0")
+    assert "toilet" in set(Run.open(tmp_path / "tuned").vocabulary.words) - set(
+        Run.open("shipped").vocabulary.words
+    )
+
+
+@pytest.mark.slow
+def test_the_wheel_holds_it(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "vrcda-demo")
+    source = shutil.copytree(pathlib.Path(__file__).parents[1], tmp_path / "source", ignore=ignored)
+    subprocess.run([sys.executable, "-m", "build", "--wheel", f"--outdir={tmp_path}", source], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    assert {f"vrcda_tf/shipped/{path.name}" for path in FILES} <= set(zipfile.ZipFile(wheel).namelist())
