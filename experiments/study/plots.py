@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 
 from experiments.study.summary import Systems
 
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False, "axes.spines.right": False}
-
 
 def save(systems: Systems, path: pathlib.Path) -> None:
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(
+        {"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False, "axes.spines.right": False}
+    ):
         draw(systems).savefig(path, metadata={"Date": None, "Creator": None})
 
 
