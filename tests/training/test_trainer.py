@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+import types
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from tests.training.runs import BOTH_PHASES, assert_same, command
 from tfrecords_tools import pipeline
 from tfrecords_tools.dataset import DataFolder
 from vrcda_tf.run import Run, best_epoch
+from vrcda_tf.training import loop
 from vrcda_tf.training.objectives import CrossEntropy
 from vrcda_tf.training.reward import Reward
 from vrcda_tf.training.settings import Training
@@ -39,6 +42,20 @@ def test_a_run_learns_and_evaluate_scores_its_best_weights(vrcda, tiny_run, tmp_
     [log] = tf.io.gfile.glob(run.file("logs", "*"))
     tags = {value.tag for event in tf.compat.v1.train.summary_iterator(log) for value in event.summary.value}
     assert tags >= {"xe/loss", "xe/learning_rate", "scst/reward", "scst/validation_CIDEr"}
+
+
+def test_the_time_left_does_not_count_the_compiling(vrcda, tiny_data, tmp_path, monkeypatch):
+    calls, take = [], loop.Steps.__call__
+
+    def slowly(steps, batches, schedule, stop):
+        calls.append(60 * len(schedule) if calls else 3600)
+        return take(steps, batches, schedule, stop)
+
+    monkeypatch.setattr(loop.Steps, "__call__", slowly)
+    monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: sum(calls)))
+    said = vrcda(*command(tiny_data, tmp_path / "run", *XE, "--xe_epochs=3", "--checkpoint_steps=1")).err
+    steps = len(calls) // 3
+    assert re.findall(r"(\d+) min left", said) == [str(2 * steps), str(steps)]
 
 
 def test_everything_works_on_another_file_system(vrcda, tiny_data, unbroken, tmp_path):

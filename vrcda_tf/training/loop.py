@@ -36,17 +36,18 @@ class Loop:
         total = self.settings.epochs(phase) * self.epoch_steps
         hidden = None if self.devices.is_chief else True  # None hides it where there is no terminal.
         with tqdm.tqdm(desc=phase, total=total, initial=progress.step, unit="step", disable=hidden) as bar:
-            pace = tqdm.std.EMA(smoothing=0.1)  # Seconds a step, which soon forgets the compiling.
+            pace, first = tqdm.std.EMA(smoothing=0.1), progress.step  # Seconds a step.
             while not progress.is_over(phase, self.settings):
                 left = (len(progress.epochs(phase)) + 1) * self.epoch_steps - progress.step
                 count = min(left, steps.most_steps, every - progress.all_steps % every)
                 start = time.monotonic()
                 stop = count > 0 and self._advance(progress, steps, batches, count, total)
-                seconds_left = pace((time.monotonic() - start) / max(count, 1)) * (total - progress.step)
+                if progress.step > first + count:  # The first call compiles.
+                    pace((time.monotonic() - start) / count)
                 bar.set_postfix(means(progress.totals), refresh=False)
                 bar.update(count)
                 if count == left and not stop:
-                    self._end_epoch(progress, seconds_left / 60)
+                    self._end_epoch(progress, pace() * (total - progress.step) / 60)
                 if count == left or stop or progress.all_steps % every == 0:
                     self.journal.save(progress, optimizer.weights, optimizer.variables)
                 if stop:
