@@ -15,7 +15,7 @@ from tfrecords_tools.dataset import DataFolder
     ("flag", "message"),
     [
         ("--model=transformer", "Choose from updown"),
-        ("--recipe=best", "Choose from flickr8k"),
+        ("--recipe=best", "Choose from finetune, flickr8k"),
         ("--optimizer=lion", "adam|sgd"),
         ("--width=wide", "--width=wide"),
         ("--width=0", "--width must be from 1"),
