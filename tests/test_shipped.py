@@ -81,6 +81,15 @@ def test_shipping_keeps_the_best_weights_and_cuts_the_tie_to_the_data(tmp_path):
     np.testing.assert_equal(copy.read_weights(), {k: v.astype("f2") for k, v in run.read_weights().items()})
 
 
+def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path, monkeypatch):
+    run = shutil.copytree(tiny_run().path, tmp_path / "run", ignore=shutil.ignore_patterns("results"))
+    ship(Run.open(run), tmp_path / "package")
+    monkeypatch.setattr(shipped, "FOLDER", str(tmp_path / "package"))
+    systems = json.loads(vrcda("compare", "shipped", run, "--names=a,b", "--nojava", "--json").out)["systems"]
+    assert systems["a"]["CIDEr"] == pytest.approx(systems["b"]["CIDEr"])
+    assert systems["a"]["CIDEr"] > 1
+
+
 @pytest.mark.slow
 def test_the_api_the_export_and_the_server_agree_on_it(vrcda, photos, tmp_path):
     expected = vrcda_tf.load().caption(photos[:3])
@@ -100,14 +109,12 @@ def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, encoder, tmp_
 
     def cider(name, *flags):
         vrcda("train", f"--data_dir={data}", f"--run_dir={tmp_path / name}", *flags)
-        return json.loads(vrcda("evaluate", f"--run_dir={tmp_path / name}", "--nojava", "--json").out)[
-            "CIDEr"
-        ]
+        scores = vrcda("evaluate", f"--run_dir={tmp_path / name}", "--nojava", "--json").out
+        return json.loads(scores)["CIDEr"]
 
     assert cider("tuned", "--recipe=finetune") > 1.5 * cider("fresh", "--xe_epochs=30", "--scst_epochs=0")
-    assert "toilet" in set(Run.open(tmp_path / "tuned").vocabulary.words) - set(
-        Run.open("shipped").vocabulary.words
-    )
+    before, after = (set(Run.open(run).vocabulary.words) for run in ("shipped", tmp_path / "tuned"))
+    assert {"sink", "oven"} <= after - before
 
 
 @pytest.mark.slow

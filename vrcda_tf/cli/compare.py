@@ -4,6 +4,7 @@
   vrcda compare theirs.json ours.json --references=captions_val2017.json --format=latex
 
 A run gives the captions that `vrcda evaluate` left in it, and is evaluated first if there are none.
+The name `shipped` stands for the shipped model, which captions the data folder of the references.
 """
 
 import dataclasses
@@ -17,6 +18,7 @@ from tfrecords_tools import text
 from tfrecords_tools.annotations import files
 from tfrecords_tools.dataset import DataFolder
 from tfrecords_tools.errors import require
+from vrcda_tf import shipped
 from vrcda_tf.cli import options
 from vrcda_tf.evaluation import bootstrap, comparison, results
 from vrcda_tf.evaluation.references import Reading, References
@@ -54,12 +56,14 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     bootstrap.check(request.resamples, request.seed)
 
     notes: list[str] = []
-    systems = [
-        _run(path, request.split) if files.is_folder(path) else _System(results.read(path, notes))
+    own = {
+        path: _run(path, request.split) if files.is_folder(path) else _System(results.read(path, notes))
         for path in arguments
-    ]
-    paths = request.references or [system.data_dir for system in systems if system.data_dir][:1]
+        if shipped.resolve(path) != shipped.FOLDER
+    }
+    paths = request.references or [system.data_dir for system in own.values() if system.data_dir][:1]
     require(paths, "Results files hold no references. Give them with --references.")
+    systems = [own.get(path) or _shipped(paths[0], request.split) for path in arguments]
     references = References.read(paths, **options.given(flags, Reading))
     sys.stderr.writelines(f"{note}\n" for note in [*notes, *references.notes])
     tokenizers = {system.tokenizer for system in systems if system.tokenizer}
@@ -92,3 +96,15 @@ def _run(path: str, split: str) -> _System:
         names = {image.id: image.name for image in DataFolder.open(run.data_dir).images(split)}
         captions = {names.get(image, image): caption for image, caption in captions.items()}
     return _System(captions, run.data_dir, text.for_scores(run.vocabulary.tokenizer))
+
+
+def _shipped(data_dir: str, split: str) -> _System:
+    from vrcda_tf.decoding.options import Decoding
+    from vrcda_tf.evaluation.evaluate import caption_split
+    from vrcda_tf.predictor import Predictor
+    from vrcda_tf.run import Run
+
+    run = Run.open(shipped.FOLDER)
+    data = run.open_data(data_dir)
+    found = caption_split(Predictor.frozen([run], Decoding()), data, split)
+    return _System({image.name: best for image, (best, *_) in zip(data.images(split), found, strict=True)})

@@ -5,7 +5,7 @@ It learnt from Flickr8k, which is for non-commercial use. docs/model-card.md des
 
 import os
 
-import tensorflow as tf
+from tfrecords_tools.annotations import files
 
 NAME = "shipped"
 FOLDER = os.path.dirname(__file__)
@@ -13,4 +13,4 @@ FOLDER = os.path.dirname(__file__)
 
 def resolve(path: str) -> str:
     """The name stands for this folder, unless the user has a folder of that name."""
-    return FOLDER if path == NAME and not tf.io.gfile.exists(path) else path
+    return FOLDER if path == NAME and not files.exists(path) else path
