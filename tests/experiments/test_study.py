@@ -1,4 +1,5 @@
 import json
+import pathlib
 import shutil
 
 import pytest
@@ -39,6 +40,12 @@ def test_the_tables_average_the_seeds_and_pair_the_images(tmp_path):
     assert ["vrcda", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+20.0, +20.0]", "+3.9"] in rows
     assert ["β", "0", "0.5"] in rows
     assert ["vrcda", "1", "2.5 M", "50.0", "75.0", "6", "2 × Z80"] in rows
+
+
+def test_the_manual_has_the_tables_of_the_result_files():
+    root = pathlib.Path(__file__).parents[2]
+    tables = summary.markdown(summary.read(root / "experiments/study/results"))
+    assert tables in (root / "docs/study.md").read_text(encoding="utf-8"), "Paste in the new tables."
 
 
 def test_the_plots_show_each_epoch_phase_and_mu(tmp_path):
