@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import http.client
 import json
+import logging
 import re
 import shutil
 import signal
@@ -269,3 +270,9 @@ def test_the_command_serves_a_run_on_loopback_until_it_is_stopped(stop, run, pho
         finally:
             process.send_signal(stop)
         assert "Traceback" not in process.communicate(timeout=120)[1]
+
+
+def test_a_server_leaves_its_programs_logs_open(versions, tmp_path):
+    with contextlib.closing(logging.FileHandler(tmp_path / "log", "w")) as handler, serving(versions):
+        handler.handle(logging.makeLogRecord({"msg": "still here"}))
+    assert (tmp_path / "log").read_text() == "still here\n"

@@ -33,7 +33,10 @@ class Server:
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         app = Service(versions, limits).app
         self._uvicorn = uvicorn.Server(
-            uvicorn.Config(app, lifespan="off", log_level="warning", timeout_graceful_shutdown=60)
+            # uvicorn's own `log_config` would close every log handler of the process.
+            uvicorn.Config(
+                app, lifespan="off", log_config=None, log_level="warning", timeout_graceful_shutdown=60
+            )
         )
 
     def run(self) -> None:
