@@ -25,6 +25,17 @@ def shared():
 
 
 @pytest.fixture(scope="session")
+def siglip():
+    """Downloads the shipped model's encoder."""
+    from tfrecords_tools.encoders import siglip, weights
+
+    try:
+        weights.fetch(siglip.REPOSITORY)
+    except weights.DownloadFailed as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
 def browser():
     """The machine's own Chromium, driven by Playwright."""
     from playwright.sync_api import sync_playwright

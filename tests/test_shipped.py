@@ -14,7 +14,6 @@ import vrcda_tf
 from experiments.ship import MAX_BYTES, ship
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
-from tfrecords_tools.encoders import siglip, weights
 from vrcda_tf import shipped
 from vrcda_tf.run import Run, best_epoch
 from vrcda_tf.serving.versions import Versions
@@ -23,15 +22,7 @@ FILES = [path for path in pathlib.Path(shipped.FOLDER).iterdir() if path.suffix 
 
 
 @pytest.fixture(scope="module")
-def encoder():
-    try:
-        weights.fetch(siglip.REPOSITORY)
-    except weights.DownloadFailed as error:
-        pytest.skip(str(error))
-
-
-@pytest.fixture(scope="module")
-def photos(shared, encoder):
+def photos(shared, siglip):
     """Sixteen of Flickr8k's validation photos."""
     names = (shared / "flickr8k/Flickr_8k.devImages.txt").read_text().split()[:16]
     return [shared / "flickr8k/images" / name for name in names]
@@ -101,7 +92,7 @@ def test_the_api_the_export_and_the_server_agree_on_it(vrcda, photos, tmp_path):
 
 
 @pytest.mark.slow
-def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, encoder, tmp_path):
+def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, siglip, tmp_path):
     coco, data = shared / "coco", tmp_path / "data"
     train, test = (coco / f"annotations/captions_{part}2017.json" for part in ("train", "val"))
     source = f"--annotations=train={train},test={test}", "--val_fraction=0.2", f"--images={coco}"

@@ -100,17 +100,19 @@ def test_a_notebook_shows_the_photo_and_each_words_attention(browser, model, pho
 
 
 @pytest.mark.slow
-def test_the_manuals_examples_run(run, export_dir, url, photos, expected, tmp_path, monkeypatch):
+def test_the_manuals_examples_run(
+    siglip, run, export_dir, url, photos, expected, tmp_path, monkeypatch, capsys
+):
     manual = (pathlib.Path(__file__).parents[2] / "docs/python.md").read_text()
     monkeypatch.chdir(tmp_path)
     for name in "first", "second":
         shutil.copytree(run.path, f"runs/{name}")
     shutil.copytree(export_dir, "export")
-    shutil.copytree(photos[0].parent, "holiday")
     shutil.copy(photos[0], "dog.jpg")
     shutil.copy(photos[1], "cat.png")
     names = {}
     for example in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         exec(example.replace("http://localhost:8501", url), names)
-    assert names["caption"].text == expected[0]
+    shipped, *_, served = capsys.readouterr().out.splitlines()
+    assert shipped == names["caption"].text != served == expected[0]
     assert names["weights"].shape == (2, 1, 36) and all(g is not None for g in names["gradients"])
