@@ -10,11 +10,12 @@ setup(
     packages=find_packages(include=["vrcda_tf*", "tfrecords_tools*"]),
     package_data={
         "": ["py.typed", "*.flags", "*.html", "*.css", "*.js"],
-        "vrcda_tf.shipped": ["*.json", "*.npz"],
+        "vrcda_tf.runs.shipped": ["*.json", "*.npz"],
     },
     entry_points={"console_scripts": ["vrcda = vrcda_tf.cli.main:main"]},
     install_requires=[
         "absl-py",
+        "ai-edge-litert",
         "charset-normalizer",
         "filelock",
         "grpcio",

@@ -17,18 +17,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.pipeline import Batch
-from tfrecords_tools.vocabulary import END, Vocabulary
-from vrcda_tf import weights
-from vrcda_tf.captioner import Captioner
-from vrcda_tf.config import ModelConfig
+from tfrecords_tools.records.pipeline import Batch
+from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.predictor import Predictor, freeze
+from vrcda_tf.inference.predictor import Predictor, freeze
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.devices import Devices, Hardware
 from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.settings import Training
 from vrcda_tf.training.steps import Steps
 
 IMAGES, CAPTIONS, REGIONS, CHANNELS = 20, 5, 36, 2048

@@ -9,9 +9,9 @@ import time
 import psutil
 import tensorflow as tf
 
-from tfrecords_tools import pipeline
-from tfrecords_tools.dataset import DataFolder
-from tfrecords_tools.vocabulary import Vocabulary
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.training import corpus
 
 BATCH_SIZE = 20

@@ -16,7 +16,7 @@ from absl import flags as absl_flags
 
 from tfrecords_tools import encoders
 from tfrecords_tools.annotations import Source
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.prepare import Preparation, prepare
 from vrcda_tf.cli import options
 

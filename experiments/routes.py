@@ -17,9 +17,9 @@ from collections.abc import Sequence
 
 import vrcda_tf
 from vrcda_tf.evaluation.evaluate import caption_split
-from vrcda_tf.predictor import Predictor
-from vrcda_tf.run import Run
-from vrcda_tf.serving import layout
+from vrcda_tf.inference import export_folder
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.runs.run import Run
 
 
 def in_a_fresh_process(version: str, paths: Sequence[str]) -> list[str]:
@@ -36,11 +36,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--split", default="test")
     args = parser.parse_args(argv)
 
-    run, versions = Run.open(args.run_dir), layout.versions(args.export_dir)
+    run, versions = Run.open(args.run_dir), export_folder.versions(args.export_dir)
     data = run.open_data(args.data_dir)
     if not versions or not (folder := args.images or data.images_dir):
         parser.error("give --images" if versions else f"{args.export_dir} holds no export")
-    export = layout.Export.open(versions[max(versions)])
+    export = export_folder.Export.open(versions[max(versions)])
     options, checkpoint = export.decoding, export.record["checkpoint"]
     paths = [os.path.join(folder, image.name) for image in data.images(args.split)]
     stored = caption_split(Predictor.frozen([run], options, checkpoint), data, args.split)

@@ -70,9 +70,9 @@ def vrcda(*arguments: str) -> None:
 
 def read_back(folder: str, rows: int) -> None:
     """One epoch of the training pipeline."""
-    from tfrecords_tools import pipeline
-    from tfrecords_tools.dataset import DataFolder
-    from tfrecords_tools.vocabulary import Vocabulary
+    from tfrecords_tools.records import pipeline
+    from tfrecords_tools.records.data_folder import DataFolder
+    from tfrecords_tools.text.vocabulary import Vocabulary
     from vrcda_tf.training import corpus
 
     data = DataFolder.open(folder)

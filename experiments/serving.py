@@ -27,10 +27,11 @@ import psutil
 import tensorflow as tf
 from PIL import Image
 
-from tfrecords_tools import encoders, photos
-from vrcda_tf.run import Run
-from vrcda_tf.serving import layout
-from vrcda_tf.serving.model import BATCH_SIZE
+from tfrecords_tools import encoders
+from tfrecords_tools.io import photos
+from vrcda_tf.inference import export_folder
+from vrcda_tf.inference.model import BATCH_SIZE
+from vrcda_tf.runs.run import Run
 
 PHOTOS, CLIENTS = 64, 32
 
@@ -47,7 +48,7 @@ class Served:
         """The status, and the caption or the error."""
         if time.monotonic() > getattr(self._local, "fresh_until", 0):  # The server closes idle connections.
             self._local.connection = http.client.HTTPConnection(self._host)
-        self._local.connection.request("POST", f"/v1/models/{layout.MODEL_NAME}:predict", body)
+        self._local.connection.request("POST", f"/v1/models/{export_folder.MODEL_NAME}:predict", body)
         response = self._local.connection.getresponse()
         answer, self._local.fresh_until = json.load(response), time.monotonic() + 1
         return response.status, answer.get("error") or answer["predictions"][0]["caption"]
@@ -87,7 +88,7 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
 
 def speed(version: str, server: Served, images: list[bytes], rounds: int) -> None:
     model, bodies = tf.saved_model.load(version), [request(image) for image in images]
-    spec = Run.open(layout.Export.open(version).record["runs"][0]["run_dir"]).encoder
+    spec = Run.open(export_folder.Export.open(version).record["runs"][0]["run_dir"]).encoder
     assert spec
     encoder = encoders.load(spec)
     batches = [images[start : start + BATCH_SIZE] for start in range(0, len(images), BATCH_SIZE)]
@@ -149,7 +150,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--requests", type=int, default=5000)
     args = parser.parse_args(argv)
 
-    _, version = max(layout.versions(args.export_dir).items())
+    _, version = max(export_folder.versions(args.export_dir).items())
     images = [photos.admit(pathlib.Path(path).read_bytes()) for path in photos.find([args.images])[:PHOTOS]]
     with serve(version) as server:
         if args.study == "speed":

@@ -9,10 +9,10 @@ import pathlib
 
 import numpy as np
 
-from tfrecords_tools import storage
-from tfrecords_tools.errors import require
-from vrcda_tf import shipped, weights
-from vrcda_tf.run import Run, best_epoch
+from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import require
+from vrcda_tf.runs import shipped, weights
+from vrcda_tf.runs.run import Run, best_epoch
 
 MAX_BYTES = 15 * 10**6
 

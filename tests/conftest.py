@@ -78,7 +78,7 @@ def tiny_run(tiny_data, tmp_path_factory):
     """
     from tests import tiny
     from vrcda_tf.cli.main import main
-    from vrcda_tf.run import Run
+    from vrcda_tf.runs.run import Run
 
     @functools.cache
     def run(model):

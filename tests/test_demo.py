@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf import scenes
-from vrcda_tf.config import MODELS
-from vrcda_tf.run import Run
+from vrcda_tf.models.config import MODELS
+from vrcda_tf.runs.run import Run
 
 
 @pytest.fixture(scope="module")

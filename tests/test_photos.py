@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.encoders.picture import draw, saved
-from tfrecords_tools import photos
 from tfrecords_tools.encoders import pixels
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io import photos
+from tfrecords_tools.io.errors import UserError
 
 SCENE = draw().resize((96, 64))
 GREY = SCENE.convert("L")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfrecords_tools import pipeline
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.records import pipeline
 
 
 def numbered(data):

@@ -7,11 +7,11 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
-from tfrecords_tools.errors import UserError
-from tfrecords_tools.vocabulary import END, UNKNOWN, Vocabulary
+from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.text.vocabulary import END, UNKNOWN, Vocabulary
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.noise import Noise
-from vrcda_tf.predictor import Predictor, freeze
+from vrcda_tf.inference.predictor import Predictor, freeze
+from vrcda_tf.layers.randomness import Noise
 
 VOCABULARY = Vocabulary.build([]).extended("pqr")
 STEPS = 3

@@ -14,9 +14,9 @@ from PIL import Image
 
 from tests import photo_set
 from tests.encoders import picture
-from tfrecords_tools import pipeline, schema, writer
-from tfrecords_tools.dataset import DataFolder
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.records import pipeline, schema, writer
+from tfrecords_tools.records.data_folder import DataFolder
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ import vrcda_tf
 from experiments.ship import MAX_BYTES, ship
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
-from vrcda_tf import shipped
-from vrcda_tf.run import Run, best_epoch
+from vrcda_tf.runs import shipped
+from vrcda_tf.runs.run import Run, best_epoch
 from vrcda_tf.serving.versions import Versions
 
 FILES = [path for path in pathlib.Path(shipped.FOLDER).iterdir() if path.suffix in (".json", ".npz")]
@@ -114,4 +114,4 @@ def test_the_wheel_holds_it(tmp_path):
     source = shutil.copytree(pathlib.Path(__file__).parents[1], tmp_path / "source", ignore=ignored)
     subprocess.run([sys.executable, "-m", "build", "--wheel", f"--outdir={tmp_path}", source], check=True)
     [wheel] = tmp_path.glob("*.whl")
-    assert {f"vrcda_tf/shipped/{path.name}" for path in FILES} <= set(zipfile.ZipFile(wheel).namelist())
+    assert {f"vrcda_tf/runs/shipped/{path.name}" for path in FILES} <= set(zipfile.ZipFile(wheel).namelist())

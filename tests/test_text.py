@@ -6,7 +6,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfrecords_tools import text
+from tfrecords_tools.text import tokenizers
 from vrcda_tf.evaluation import java
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
@@ -26,11 +26,11 @@ PTB = {
 
 
 def joined(words, tokenizer):
-    return text.join(tf.constant([*words, "", ""]), tokenizer).numpy().decode()
+    return tokenizers.join(tf.constant([*words, "", ""]), tokenizer).numpy().decode()
 
 
 def test_ptb_words():
-    assert text.tokenize(list(PTB), "ptb") == [words.split() for words in PTB.values()]
+    assert tokenizers.tokenize(list(PTB), "ptb") == [words.split() for words in PTB.values()]
 
 
 @needs_java
@@ -43,13 +43,13 @@ def test_ptb_agrees_with_the_official_tokenizer_on_real_captions(shared):
     coco = json.loads((shared / "coco/scoring/captions_val2017.json").read_text())["annotations"]
     flickr = (shared / "flickr8k/Flickr8k.token.txt").read_text().splitlines()
     captions = [entry["caption"] for entry in coco] + [line.split("\t")[1] for line in flickr]
-    pairs = zip(java.tokenize(captions), text.tokenize(captions, "ptb"), strict=True)
+    pairs = zip(java.tokenize(captions), tokenizers.tokenize(captions, "ptb"), strict=True)
     assert len(captions) == 65_474
     assert sum(official.split() != ours for official, ours in pairs) <= 6
 
 
 def test_plain_makes_punctuation_a_space():
-    [words] = text.tokenize(["A man's T-shirt, black&white."], "plain")
+    [words] = tokenizers.tokenize(["A man's T-shirt, black&white."], "plain")
     assert " ".join(words) == "a man s t shirt black and white"
 
 
@@ -64,40 +64,40 @@ def test_plain_makes_punctuation_a_space():
     ],
 )
 def test_unspaced_scripts_split_by_character_and_join_without_spaces(caption, words, natural):
-    assert text.detect([caption]) == "characters"
-    assert text.tokenize([caption], "characters") == [words.split()]
+    assert tokenizers.detect([caption]) == "characters"
+    assert tokenizers.tokenize([caption], "characters") == [words.split()]
     assert joined(words.split(), "characters") == natural
 
 
 def test_spaced_scripts_keep_their_words():
     captions = ["Собака бежит.", "개가 달린다.", "कुत्ता दौड़ता है।", "a sign that says 停"]
-    assert text.detect(captions) == "ptb"
-    assert [len(words) for words in text.tokenize(captions, "ptb")] == [2, 2, 3, 5]
+    assert tokenizers.detect(captions) == "ptb"
+    assert [len(words) for words in tokenizers.tokenize(captions, "ptb")] == [2, 2, 3, 5]
 
 
 @pytest.mark.parametrize(
     "caption", ["a man's dog isn't here", "a cat (small) for $5 or 50% off", "it's gonna rain!!", ""]
 )
 def test_ptb_words_join_into_natural_text(caption):
-    assert joined(text.tokenize([caption], "ptb")[0], "ptb") == caption
+    assert joined(tokenizers.tokenize([caption], "ptb")[0], "ptb") == caption
 
 
 def test_join_keeps_the_batch_shape_in_a_graph():
     words = tf.constant([[["a", "dog", "'s"], ["a", "", "cat"]], [["", "", ""], ["it", "", ""]]])
-    result = tf.function(lambda words: text.join(words, "ptb"))(words)
+    result = tf.function(lambda words: tokenizers.join(words, "ptb"))(words)
     assert result.numpy().tolist() == [[b"a dog's", b"a cat"], [b"", b"it"]]
 
 
 def test_no_captions():
-    assert text.tokenize([], "ptb") == []
-    assert text.detect([]) == "ptb"
+    assert tokenizers.tokenize([], "ptb") == []
+    assert tokenizers.detect([]) == "ptb"
 
 
 @settings(max_examples=40)
 @given(st.lists(st.text(st.characters()), max_size=4), TOKENIZERS)
 def test_words_are_never_blank_and_do_not_depend_on_other_captions(captions, tokenizer):
-    rows = text.tokenize(captions, tokenizer)
-    assert rows == [text.tokenize([caption], tokenizer)[0] for caption in captions]
+    rows = tokenizers.tokenize(captions, tokenizer)
+    assert rows == [tokenizers.tokenize([caption], tokenizer)[0] for caption in captions]
     assert all(word.split() == [word] for words in rows for word in words)
 
 
@@ -107,5 +107,5 @@ PIECES = [*" ".join(PTB).split(), "shouldn't've", "gonna", "[a]", "狗在跑", "
 @settings(max_examples=100)
 @given(st.lists(st.sampled_from(PIECES), max_size=8), TOKENIZERS)
 def test_joined_words_tokenize_back_to_themselves(pieces, tokenizer):
-    [words] = text.tokenize([" ".join(pieces)], tokenizer)
-    assert text.tokenize([joined(words, tokenizer)], tokenizer) == [words]
+    [words] = tokenizers.tokenize([" ".join(pieces)], tokenizer)
+    assert tokenizers.tokenize([joined(words, tokenizer)], tokenizer) == [words]

@@ -5,12 +5,12 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.annotations import Source
-from tfrecords_tools.pipeline import Batch
 from tfrecords_tools.prepare import Preparation, prepare
-from tfrecords_tools.vocabulary import END
+from tfrecords_tools.records.pipeline import Batch
+from tfrecords_tools.text.vocabulary import END
 from vrcda_tf import scenes
-from vrcda_tf.captioner import Captioner
-from vrcda_tf.config import ModelConfig
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import ModelConfig
 
 # With these, 64 training scenes make 8 steps an epoch.
 FLAGS = (

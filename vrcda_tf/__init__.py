@@ -9,14 +9,15 @@ TensorFlow is imported on first use, so that `vrcda --help` is quick.
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from tfrecords_tools.errors import UserError
+import vrcda_tf.aliases  # noqa: F401
+from tfrecords_tools.io.errors import UserError
 
 if TYPE_CHECKING:
-    from vrcda_tf.run import Checkpoint
-    from vrcda_tf.serving.caption import Caption
+    from vrcda_tf.inference.caption import Caption
+    from vrcda_tf.inference.loading import Location
+    from vrcda_tf.inference.model import Model
+    from vrcda_tf.runs.run import Checkpoint
     from vrcda_tf.serving.client import Client
-    from vrcda_tf.serving.loading import Location
-    from vrcda_tf.serving.model import Model
 
 __all__ = ["Caption", "Client", "Model", "UserError", "load"]
 
@@ -29,7 +30,7 @@ def load(
     Given none, it loads the shipped model. `options` are the decoding options of the command line,
     such as `beam_size=5` or `prefix="two dogs"`.
     """
-    from vrcda_tf.serving import loading, model
+    from vrcda_tf.inference import loading, model
 
     return model.Model.of(loading.load(model_dir, options, checkpoint), batch_size)
 
@@ -37,4 +38,5 @@ def load(
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"vrcda_tf.serving.{name.lower()}:{name}")
+    package = "serving" if name == "Client" else "inference"
+    return pkgutil.resolve_name(f"vrcda_tf.{package}.{name.lower()}:{name}")

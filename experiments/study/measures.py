@@ -7,23 +7,18 @@ import numpy as np
 import tensorflow as tf
 
 from experiments.study import parsing
-from tfrecords_tools import pipeline
-from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text.word_lists import FUNCTION_WORDS
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.evaluation import trees
 from vrcda_tf.evaluation.evaluate import BATCH_SIZE, caption_split
 from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.predictor import Predictor
-from vrcda_tf.run import Run
+from vrcda_tf.inference import trees
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.runs.run import Run
 
 MUS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
-FUNCTION_WORDS = frozenset(
-    """a an the some each other another its his her their it he she they him them that who which is are has
-    have be being and or but while as of in on at to for from with without by into onto through over
-    under up down out off across along around behind beside between near next above against toward towards
-    """.split()  # noqa: SIM905
-)
 
 
 def of(run: Run) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 from collections.abc import Sequence
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 
 _COMMAND = ("link-parser", "en", "-constituents=3", "-graphics=0", "-verbosity=0", "-spell=0")
 

@@ -10,14 +10,14 @@ import re
 import numpy as np
 
 from experiments.study import measures
-from tfrecords_tools import storage
-from tfrecords_tools.dataset import DataFolder
-from vrcda_tf.captioner import Captioner
+from tfrecords_tools.io import storage
+from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.cli import main
-from vrcda_tf.config import MODELS, ModelConfig
-from vrcda_tf.run import Run
-from vrcda_tf.training import opening
-from vrcda_tf.training.settings import Training
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import MODELS, ModelConfig
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Training
+from vrcda_tf.training import run_setup
 
 WIDTH = 256
 WIDE = "updown_wide"  # `updown` with as many weights as `vrcda`.
@@ -47,7 +47,9 @@ class Trial:
 
     def _model_flags(self, data: pathlib.Path) -> list[str]:
         if self.model == WIDE:
-            plan, _ = opening.plan(str(data / "unwritten"), DataFolder.open(data), ModelConfig(), Training())
+            plan, _ = run_setup.plan(
+                str(data / "unwritten"), DataFolder.open(data), ModelConfig(), Training()
+            )
             return ["--model=updown", f"--width={matching_width(len(plan.vocabulary), plan.channels)}"]
         if self.model == REREAD:
             return [

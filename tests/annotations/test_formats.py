@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from tests.annotations.conftest import captions, read, splits
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 EXPECTED = {"a.jpg": ['" Hi " , says a dog', "A pup | its ball"], "b.jpg": ["A cat #1"]}
 PAIRS = [(name, caption) for name, held in EXPECTED.items() for caption in held]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 
 @pytest.fixture(scope="module")

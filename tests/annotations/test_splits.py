@@ -5,7 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from tests.annotations.conftest import read, splits
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 
 def rows(numbers, split=""):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import strategies as st
 
 from tests.annotations.conftest import captions, read, splits
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 ROWS = [("a.jpg", "A dog runs, fast."), ("a.jpg", 'A "Stop" sign; red.'), ("b 2.png", "Café crème in a cup")]
 EXPECTED = {"a.jpg": ["A dog runs, fast.", 'A "Stop" sign; red.'], "b 2.png": ["Café crème in a cup"]}

@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tests.annotations.conftest import captions, read, splits
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 
 def photo(shade):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.decoding.trigrams import DOG, RUNS, VOCABULARY, A, Trigrams, words_of
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.decoding import sampling
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.rules import make_rule

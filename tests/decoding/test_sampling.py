@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.decoding.trigrams import Trigrams, words_of
-from tfrecords_tools.vocabulary import END, UNKNOWN
+from tfrecords_tools.text.vocabulary import END, UNKNOWN
 from vrcda_tf.decoding.sampling import sample
 
 DRAWS = 20_000

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.vocabulary import END, Vocabulary
+from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.beam import beam_search
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.rules import make_rule

@@ -12,7 +12,7 @@ from tests.encoders import picture
 from tests.encoders.exporting import assert_exports
 from tfrecords_tools import encoders
 from tfrecords_tools.encoders import EncoderSpec
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 PIXELS = np.asarray(picture.draw(16), np.float32)
 PHOTO = picture.saved(picture.draw(16))

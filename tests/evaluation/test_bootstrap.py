@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 
 from tests.evaluation import scenes
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.evaluation import bootstrap, tallies
 
 SCORES = st.lists(st.tuples(st.floats(0, 10), st.floats(0, 10)), min_size=1, max_size=20).map(np.transpose)

@@ -8,7 +8,8 @@ import types
 import pytest
 
 from tests.evaluation import scenes
-from tfrecords_tools import dataset, storage
+from tfrecords_tools.io import storage
+from tfrecords_tools.records import data_folder
 from vrcda_tf.evaluation import bootstrap, metrics, results
 
 REFERENCES = scenes.references(120)
@@ -32,9 +33,9 @@ def write_data_folder(path, first_id=0):
             for i, texts in REFERENCES.items()
             if split_of(i) == split
         ]
-        storage.write_json(f"{path}/{dataset.index_name(split)}", rows)
+        storage.write_json(f"{path}/{data_folder.index_name(split)}", rows)
     shape = {"regions": 1, "channels": 1, "views": 1, "shard_lengths": {"train": [20], "test": [100]}}
-    for name in (dataset.PLAN, dataset.MANIFEST):
+    for name in (data_folder.PLAN, data_folder.MANIFEST):
         storage.write_json(
             f"{path}/{name}", {"format_version": 1, "fingerprint": "", "images_dir": None, **shape}
         )
@@ -142,7 +143,7 @@ def test_compare_runs_whose_data_folders_number_photos_differently(
         results.write(f"{path}/{split}.json", {i + 7: text for i, text in POOR.items()})
 
     monkeypatch.setitem(
-        sys.modules, "vrcda_tf.run", types.SimpleNamespace(Run=types.SimpleNamespace(open=open_run))
+        sys.modules, "vrcda_tf.runs.run", types.SimpleNamespace(Run=types.SimpleNamespace(open=open_run))
     )
     monkeypatch.setitem(sys.modules, "vrcda_tf.evaluation.evaluate", types.SimpleNamespace(evaluate=evaluate))
     printed = vrcda("compare", "a", "b", "--nojava", "--json")

@@ -7,7 +7,7 @@ import pytest
 from pycocoevalcap.spice import spice
 
 from tests.evaluation import scenes
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.evaluation import java, metrics
 
 CAPTIONS, REFERENCES = scenes.captions(5, 0.3), scenes.references(5)

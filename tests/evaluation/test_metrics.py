@@ -10,7 +10,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from tests.evaluation import scenes
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.evaluation import metrics, results
 
 LINES = st.lists(st.sampled_from("bcde"), max_size=7).map(" ".join)

@@ -1,7 +1,7 @@
 import pytest
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.evaluation.references import References
 
 IMAGES = [

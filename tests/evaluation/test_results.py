@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.evaluation import results
 
 CAPTIONS = {1: "一只狗在草地上跑", "b.jpg": "A naïve café's “sign”"}

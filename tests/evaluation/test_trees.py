@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from vrcda_tf.evaluation import trees
+from vrcda_tf.inference import trees
 
 some_distances = hypothesis.given(st.lists(st.integers(0, 5), min_size=1, max_size=12))
 

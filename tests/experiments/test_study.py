@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from experiments.study import parsing, plots, summary, trials
-from vrcda_tf.captioner import Captioner
-from vrcda_tf.config import MODELS, ModelConfig
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import MODELS, ModelConfig
 
 needs_parser = pytest.mark.skipif(not shutil.which("link-parser"), reason="needs link-grammar")
 HISTORY = ("xe", 0.5), ("xe", 0.25), ("scst", 0.75)

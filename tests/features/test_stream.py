@@ -9,8 +9,9 @@ import pytest
 from hypothesis import strategies as st
 
 from tfrecords_tools import annotations, features
-from tfrecords_tools.annotations import CaptionedImage, files
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError
 
 BOX = np.float32([20, 10, 100, 100])  # In a photo of 200 × 100.
 FRACTIONS = [0.1, 0.1, 0.5, 1]

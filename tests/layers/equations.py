@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vrcda_tf import weights
+from vrcda_tf.runs import weights
 
 
 def sigmoid(x):

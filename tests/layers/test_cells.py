@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import vrcda_tf
 from tests import tiny
 from tests.layers.equations import Equations
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf import layers
-from vrcda_tf.config import MODELS
 from vrcda_tf.layers import LSTMCell, ONLSTMCell, cumax
+from vrcda_tf.models.config import MODELS
 
 
 @pytest.mark.parametrize(("name", "beta"), [*((name, "softmax") for name in MODELS), ("vrcda_pa", "sigmoid")])

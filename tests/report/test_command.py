@@ -11,11 +11,11 @@ from PIL import Image
 from tests import tiny
 from tfrecords_tools.annotations import CaptionedImage, Source
 from tfrecords_tools.prepare import Preparation, prepare
-from tfrecords_tools.vocabulary import Vocabulary
-from vrcda_tf import weights
+from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.report import gallery
-from vrcda_tf.run import Run
-from vrcda_tf.training.settings import Training
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Training
 
 MARKUP = [
     "<script>window.ran=1</script>",

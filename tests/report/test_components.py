@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vrcda_tf.report import notebook, thumbnails
-from vrcda_tf.report.explanation import explain
+from vrcda_tf.inference.display import notebook, thumbnails
+from vrcda_tf.inference.display.explanation import explain
 
 GRID = [[x / 3, y / 2, (x + 1) / 3, (y + 1) / 2] for y in range(2) for x in range(3)]
 BOXES = [

@@ -7,10 +7,10 @@ import shutil
 import pytest
 from pycocoevalcap.cider.cider import Cider
 
-from tfrecords_tools import pipeline
+from tfrecords_tools.records import pipeline
 from vrcda_tf.cli.main import main
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.predictor import Predictor
+from vrcda_tf.inference.predictor import Predictor
 
 pytestmark = pytest.mark.usefixtures("browser")
 

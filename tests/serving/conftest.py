@@ -8,12 +8,12 @@ import pytest
 
 import vrcda_tf
 from tests.serving.runs import untrained
-from tfrecords_tools import pipeline
+from tfrecords_tools.records import pipeline
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import caption_split
-from vrcda_tf.predictor import Predictor
+from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.serving import server
-from vrcda_tf.serving.exporting import export
 from vrcda_tf.serving.service import Limits
 from vrcda_tf.serving.versions import Versions
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from tests import tiny
-from tfrecords_tools import storage
-from tfrecords_tools.vocabulary import Vocabulary
-from vrcda_tf import weights
-from vrcda_tf.run import Run
-from vrcda_tf.training.settings import Training
+from tfrecords_tools.io import storage
+from tfrecords_tools.text.vocabulary import Vocabulary
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Training
 
 ENGLISH = Vocabulary.build(
     [["a", "large", "small", "red", "green", "circle", "square", "and", "with", "near", "café"]]

@@ -12,7 +12,7 @@ import vrcda_tf
 from tests.serving import odd_photos
 from tests.serving.runs import untrained
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.serving import loading
+from vrcda_tf.inference import loading
 
 
 def lines(printed):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from experiments import routes, serving
-from vrcda_tf.serving.exporting import export
+from vrcda_tf.exporting.saved_model import export
 
 pytestmark = pytest.mark.slow
 

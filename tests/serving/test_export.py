@@ -11,10 +11,10 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import vrcda_tf
 from tests.serving.runs import untrained
-from tfrecords_tools import storage
-from tfrecords_tools.vocabulary import Vocabulary
-from vrcda_tf.serving import deployment, exporting
-from vrcda_tf.serving.layout import Export
+from tfrecords_tools.io import storage
+from tfrecords_tools.text.vocabulary import Vocabulary
+from vrcda_tf.exporting import deployment, saved_model
+from vrcda_tf.inference.export_folder import Export
 
 
 def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_path):
@@ -44,7 +44,7 @@ def test_a_version_appears_whole_or_not_at_all(interruption, vrcda, feature_run,
         seen.extend(os.listdir(tmp_path))
         raise interruption
 
-    monkeypatch.setattr(exporting, "_save_graph", lambda *_: None)
+    monkeypatch.setattr(saved_model, "_save_graph", lambda *_: None)
     monkeypatch.setattr(deployment, "write_warm_up", fail)  # The last file.
     status = 130 if interruption is KeyboardInterrupt else 1
     vrcda("export", f"--run_dir={feature_run.path}", f"--export_dir={tmp_path}", status=status)
@@ -53,7 +53,7 @@ def test_a_version_appears_whole_or_not_at_all(interruption, vrcda, feature_run,
 
 
 def test_an_export_can_lie_in_another_file_system(feature_run, records, feature_export):
-    assert exporting.export([feature_run], "ram://exports").path == "ram://exports/1"
+    assert saved_model.export([feature_run], "ram://exports").path == "ram://exports/1"
     features = records[0].numpy()[0]
     here, there = (
         vrcda_tf.load(path).caption_features(features) for path in (feature_export, "ram://exports")
@@ -92,8 +92,8 @@ def test_the_printed_requests_work(export_dir, url, feature_export, feature_url,
 def test_chinese_is_joined_without_spaces(photos, tiny_data, tmp_path):
     vocabulary = Vocabulary.build([[*"一只狗在草地上跑", "t-shirt", "red"]], tokenizer="characters")
     run = untrained(tmp_path / "run", tiny_data.encoder, "updown", vocabulary=vocabulary)
-    options = exporting.Decoding(prefix="一只狗red t-shirt跑", max_words=6)
-    exporting.export([run], str(tmp_path / "export"), options)
+    options = saved_model.Decoding(prefix="一只狗red t-shirt跑", max_words=6)
+    saved_model.export([run], str(tmp_path / "export"), options)
     caption = vrcda_tf.load(tmp_path / "export").describe(photos[0])
     assert (caption.text, caption.words) == ("一只狗red t-shirt跑", [*"一只狗", "red", "t-shirt", "跑"])
 

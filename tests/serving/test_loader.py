@@ -16,10 +16,10 @@ from tests.encoders import picture
 from tests.serving import loader
 from tests.serving.runs import untrained
 from tfrecords_tools import encoders
-from vrcda_tf.config import MODELS
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.predictor import Predictor
-from vrcda_tf.serving.exporting import export
+from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.models.config import MODELS
 
 pytestmark = pytest.mark.skipif(not loader.library().exists(), reason="needs TensorFlow's Linux library")
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 import vrcda_tf
 from tests.serving import odd_photos
-from tfrecords_tools.vocabulary import END
+from tfrecords_tools.text.vocabulary import END
 from vrcda_tf import UserError
 
 

@@ -25,8 +25,8 @@ from tests.serving import odd_photos
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
 from tests.serving.test_loader import graph_of
+from vrcda_tf.exporting.saved_model import export
 from vrcda_tf.serving import wire
-from vrcda_tf.serving.exporting import export
 from vrcda_tf.serving.service import Limits
 from vrcda_tf.serving.versions import Version, Versions
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.training import runs
 from vrcda_tf.cli.main import main
-from vrcda_tf.run import Run
+from vrcda_tf.runs.run import Run
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from tests import tiny
-from vrcda_tf.run import Run
+from vrcda_tf.runs.run import Run
 
 BOTH_PHASES = ("--model=updown", "--xe_epochs=2", "--scst_epochs=1", "--checkpoint_steps=3")
 # The same sums whichever way a batch is split, and an update that does not blow up their rounding.

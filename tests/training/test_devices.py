@@ -18,13 +18,13 @@ from tests.training.runs import (
     start,
     wait_until,
 )
-from vrcda_tf import weights
-from vrcda_tf.run import Run
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.devices import Devices, Hardware
 from vrcda_tf.training.objectives import SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.settings import Training
 from vrcda_tf.training.steps import Steps
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests import tiny
 from tests.training.runs import BOTH_PHASES, command, contents
-from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.records.data_folder import DataFolder
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,15 @@ import tensorflow as tf
 from pycocoevalcap.cider.cider import Cider
 
 from tests import tiny
-from tfrecords_tools.pipeline import Batch
-from tfrecords_tools.vocabulary import END, UNKNOWN
-from vrcda_tf import packing, recurrence, weights
-from vrcda_tf.config import MODELS
-from vrcda_tf.noise import Noise
+from tfrecords_tools.records.pipeline import Batch
+from tfrecords_tools.text.vocabulary import END, UNKNOWN
+from vrcda_tf.layers import packing, recurrence
+from vrcda_tf.layers.randomness import Noise
+from vrcda_tf.models.config import MODELS
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.objectives import CrossEntropy, SelfCritical
 from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.settings import Training
 
 STILL = {"dropout": 0, "output_dropout": 0, "draft_dropout": 0}
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.optimizer import Optimizer
-from vrcda_tf.training.settings import Training
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from vrcda_tf.run import Run
+from vrcda_tf.runs.run import Run
 
 
 @pytest.mark.slow

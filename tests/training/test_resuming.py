@@ -9,8 +9,8 @@ import types
 import pytest
 
 from tests.training.runs import BOTH_PHASES, assert_same, command, finish, saved_step, start, wait_until
-from tfrecords_tools import storage
-from vrcda_tf.training.journal import Journal
+from tfrecords_tools.io import storage
+from vrcda_tf.training.run_writer import RunWriter
 
 
 def test_a_signal_saves_first(vrcda, tiny_data, unbroken, tmp_path, monkeypatch):
@@ -20,7 +20,7 @@ def test_a_signal_saves_first(vrcda, tiny_data, unbroken, tmp_path, monkeypatch)
         if progress.all_steps in signals:
             signal.raise_signal(signals[progress.all_steps])
 
-    monkeypatch.setattr(Journal, "plot", plot)
+    monkeypatch.setattr(RunWriter, "plot", plot)
     for step, number in signals.items():
         with pytest.raises(SystemExit, match=str(128 + number)):
             vrcda(*command(tiny_data, tmp_path, *BOTH_PHASES))

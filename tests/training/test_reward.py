@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
 from tfrecords_tools import annotations
-from tfrecords_tools.vocabulary import END, UNKNOWN, Vocabulary
+from tfrecords_tools.text.vocabulary import END, UNKNOWN, Vocabulary
 from vrcda_tf.training import corpus
 from vrcda_tf.training.reward import Reward
 

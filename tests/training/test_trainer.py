@@ -8,13 +8,13 @@ import pytest
 import tensorflow as tf
 
 from tests.training.runs import BOTH_PHASES, assert_same, command
-from tfrecords_tools import pipeline
-from tfrecords_tools.dataset import DataFolder
-from vrcda_tf.run import Run, best_epoch
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.runs.run import Run, best_epoch
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training import loop
 from vrcda_tf.training.objectives import CrossEntropy
 from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.settings import Training
 
 XE = ("--model=updown", "--scst_epochs=0")
 

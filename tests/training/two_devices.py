@@ -12,11 +12,11 @@ tf.config.set_logical_device_configuration(
 def spread_of_samples():
     """Gives both replicas the same batch. Is (x − y)² for the two log-probabilities of their samples."""
     from tests import tiny
-    from vrcda_tf import weights
+    from vrcda_tf.runs import weights
+    from vrcda_tf.runs.settings import Training
     from vrcda_tf.training.devices import Devices, Hardware
     from vrcda_tf.training.objectives import SelfCritical
     from vrcda_tf.training.optimizer import Optimizer
-    from vrcda_tf.training.settings import Training
     from vrcda_tf.training.steps import Steps
 
     devices = Devices(Hardware(strategy="mirrored", xla=False))

@@ -5,10 +5,10 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Hashable, Iterable
 
-from tfrecords_tools.annotations import files
 from tfrecords_tools.annotations.listing import CaptionedImage
 from tfrecords_tools.annotations.reading import Annotations
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError
 
 
 @dataclasses.dataclass(frozen=True)

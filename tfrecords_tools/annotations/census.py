@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfrecords_tools import text
 from tfrecords_tools.annotations.listing import CaptionedImage
-from tfrecords_tools.vocabulary import UNKNOWN, Vocabulary, default_min_count
+from tfrecords_tools.text import tokenizers
+from tfrecords_tools.text.vocabulary import UNKNOWN, Vocabulary, default_min_count
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Counts:
 
 @dataclasses.dataclass(frozen=True)
 class Census:
-    tokenizer: text.Tokenizer
+    tokenizer: tokenizers.Tokenizer
     min_count: int
     words: int  # In the vocabulary, without the end and the unknown word.
     splits: dict[str, Counts]
@@ -31,14 +31,14 @@ class Census:
     def of(
         cls,
         images: Sequence[CaptionedImage],
-        tokenizer: text.Tokenizer | None = None,
+        tokenizer: tokenizers.Tokenizer | None = None,
         min_count: int | None = None,
     ) -> "Census":
         """The tokenizer and the vocabulary come from the training split alone, as in training."""
         members = {split: [i for i in images if i.split == split] for split in ("train", "val", "test")}
         captions = {split: [c for i in held for c in i.captions] for split, held in members.items()}
-        tokenizer = tokenizer or text.detect(captions["train"] or captions["val"] + captions["test"])
-        words = {split: text.tokenize(held, tokenizer) for split, held in captions.items() if held}
+        tokenizer = tokenizer or tokenizers.detect(captions["train"] or captions["val"] + captions["test"])
+        words = {split: tokenizers.tokenize(held, tokenizer) for split, held in captions.items() if held}
         min_count = min_count or default_min_count(len(captions["train"]))
         vocabulary = Vocabulary.build(words.get("train", []), min_count, tokenizer)
         splits = {}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 
 
 def read(path: str, document: dict[str, Any]) -> Listing:

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 from tfrecords_tools.annotations import splits
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
-from tfrecords_tools.annotations.photo_folder import is_photo
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.photos import is_photo
 
 MAX_COLUMNS = 1000
 

@@ -15,7 +15,7 @@ from typing import Any
 from tfrecords_tools.annotations import columns
 from tfrecords_tools.annotations.listing import Listing
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 
 _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 _SAMPLE = 200  # Lines that the separator and the header are judged from, and the most that a cell spans.

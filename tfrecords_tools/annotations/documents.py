@@ -8,7 +8,7 @@ from typing import Any
 from tfrecords_tools.annotations import coco, columns, karpathy, splits
 from tfrecords_tools.annotations.listing import Listing
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 _SPACE = re.compile(r"\s*")
 

@@ -5,7 +5,7 @@ import io
 import re
 
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 _RESAVED = re.compile(r'"(?:[^"]*+"")++[^"]*+"|"[^" ][^",]*+,[^"]*+"')  # A spreadsheet put it in quotes.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tfrecords_tools.annotations import splits
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 
 def read(path: str, document: dict[str, Any]) -> Listing:

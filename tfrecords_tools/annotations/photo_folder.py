@@ -7,10 +7,9 @@ import posixpath
 import re
 import unicodedata
 
-from tfrecords_tools.annotations import files
-from tfrecords_tools.errors import require
-
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.photos import is_photo
 
 
 class PhotoFolder:
@@ -47,10 +46,6 @@ class PhotoFolder:
             if is_photo(name):
                 index[bare(name)].append(file)
         return index
-
-
-def is_photo(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
 
 
 def folded(path: str) -> str:

@@ -8,11 +8,12 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from tfrecords_tools.annotations import delimited, documents, files, flickr, sidecars, splits
+from tfrecords_tools.annotations import delimited, documents, flickr, sidecars, splits
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.errors import require
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
 
 MAX_CAPTION = 20_000
 _TFDS = "tfds:"

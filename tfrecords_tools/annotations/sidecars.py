@@ -5,10 +5,12 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from tfrecords_tools.annotations import files, splits
+from tfrecords_tools.annotations import splits
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing, some
-from tfrecords_tools.annotations.photo_folder import folded, is_photo
+from tfrecords_tools.annotations.photo_folder import folded
 from tfrecords_tools.annotations.source import Source
+from tfrecords_tools.io import files
+from tfrecords_tools.io.photos import is_photo
 
 
 def pairs(names: Sequence[str]) -> dict[str, str | None]:

@@ -4,7 +4,7 @@ import codecs
 import dataclasses
 from typing import Annotated
 
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 
 
 @dataclasses.dataclass(frozen=True)

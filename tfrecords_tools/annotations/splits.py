@@ -9,10 +9,10 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from tfrecords_tools.annotations import files
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing, some
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.errors import require
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
 
 SPELLINGS = {
     **dict.fromkeys(["train", "training", "训练", "训练集"], "train"),

@@ -8,10 +8,11 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from tfrecords_tools.annotations import columns, files, splits
+from tfrecords_tools.annotations import columns, splits
 from tfrecords_tools.annotations.listing import Listing, identifier
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError, require
 
 _BEFORE, _AFTER = 12, 4  # The bytes that frame each record of a TFRecord file.
 

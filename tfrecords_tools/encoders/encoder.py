@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfrecords_tools.encoders import detr, dinov2, keras_file, pixels, resnet, siglip
 from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.spec import EncoderSpec
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 
 MAX_REGIONS = 1600
 _NETWORKS: dict[str, Callable[[], Network]] = {

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.spec import read_model
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 
 
 def load(path: str) -> Network:

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfrecords_tools.photos import MAX_PIXELS
+from tfrecords_tools.io.photos import MAX_PIXELS
 
 _JPEG = b"\xff\xd8\xff"
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"

@@ -6,8 +6,8 @@ import os
 
 import tensorflow as tf
 
-from tfrecords_tools import storage
-from tfrecords_tools.errors import require
+from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import require
 
 NAMES = ("resnet18", "resnet50", "dinov2_small", "siglip_base", "detr")
 SPEC_FILE = "encoder.json"

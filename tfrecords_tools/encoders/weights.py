@@ -10,7 +10,7 @@ import numpy as np
 import safetensors
 import tensorflow as tf
 
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
 
 
 class DownloadFailed(UserError):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 
 Arrays = tuple[np.ndarray, np.ndarray]  # Regions [R, C] and boxes [R, 4], both float32.
 

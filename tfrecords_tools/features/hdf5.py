@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import h5py
 import numpy as np
 
-from tfrecords_tools.annotations import files
-from tfrecords_tools.errors import UserError, require
 from tfrecords_tools.features.entry import MAX_BYTES, TOO_LARGE, Arrays, Entry, standardize
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError, require
 
 
 def entries(paths: Sequence[str]) -> Iterator[Entry]:

@@ -5,7 +5,8 @@ import posixpath
 from collections.abc import Callable, Iterable
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.annotations.photo_folder import bare, folded, is_photo
+from tfrecords_tools.annotations.photo_folder import bare, folded
+from tfrecords_tools.io.photos import is_photo
 
 
 class Matcher:

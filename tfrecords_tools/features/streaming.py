@@ -8,12 +8,13 @@ from types import ModuleType
 
 import numpy as np
 
-from tfrecords_tools.annotations import CaptionedImage, files
+from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.annotations.listing import some
-from tfrecords_tools.errors import require
 from tfrecords_tools.features import arrays, hdf5, tsv
 from tfrecords_tools.features.entry import Entry
 from tfrecords_tools.features.matching import Matcher
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
 
 _READERS = {r"\.np[yz]$": arrays, r"\.(h5|hdf5?)$": hdf5, r"\.tsv(\.\d+)?$": tsv}
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfrecords_tools.annotations import files
-from tfrecords_tools.errors import require
 from tfrecords_tools.features.entry import MAX_BYTES, Arrays, Entry, standardize
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
 
 _Row = tuple[str, list[bytes]]  # A place and its fields.
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from tfrecords_tools import features
 from tfrecords_tools.annotations import Annotations
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import Preparation
-from tfrecords_tools.writer import FolderWriter, Shard, ShardWriter
+from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
 
 def write(

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools import encoders, photos
+from tfrecords_tools import encoders
 from tfrecords_tools.annotations import Annotations, CaptionedImage
-from tfrecords_tools.dataset import SPLITS
 from tfrecords_tools.encoders.views import Augmenter
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io import photos
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import Preparation
-from tfrecords_tools.writer import FolderWriter, Shard, ShardWriter
+from tfrecords_tools.records.data_folder import SPLITS
+from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
 _MAX_THREADS = 8  # Each may hold a photo at its full size.
 _UNREADABLE = (UserError, OSError, tf.errors.PermissionDeniedError, tf.errors.InvalidArgumentError)

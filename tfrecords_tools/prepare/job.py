@@ -5,12 +5,13 @@ import json
 import os
 from collections.abc import Sequence
 
-from tfrecords_tools import annotations, writer
+from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.dataset import DataFolder
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.prepare import from_features, from_photos, progress
 from tfrecords_tools.prepare.settings import Preparation
+from tfrecords_tools.records import writer
+from tfrecords_tools.records.data_folder import DataFolder
 
 
 def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | None:

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Annotated
 
 from tfrecords_tools.encoders import NAMES
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 
 MAX_VIEWS = 32
 

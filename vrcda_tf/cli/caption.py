@@ -18,13 +18,13 @@ from typing import Annotated, Any
 from absl import flags as absl_flags
 
 import vrcda_tf
-from tfrecords_tools import photos
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io import photos
+from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.run import Checkpoint
-from vrcda_tf.serving.caption import Caption
-from vrcda_tf.serving.model import BATCH_SIZE, Model
+from vrcda_tf.inference.caption import Caption
+from vrcda_tf.inference.model import BATCH_SIZE, Model
+from vrcda_tf.runs.run import Checkpoint
 
 TAKES_ARGUMENTS = True
 

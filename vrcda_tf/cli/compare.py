@@ -14,16 +14,16 @@ from typing import Annotated, Literal
 
 from absl import flags as absl_flags
 
-from tfrecords_tools import text
-from tfrecords_tools.annotations import files
-from tfrecords_tools.dataset import DataFolder
-from tfrecords_tools.errors import require
-from vrcda_tf import shipped
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text import tokenizers
 from vrcda_tf.cli import options
 from vrcda_tf.evaluation import bootstrap, comparison, results
 from vrcda_tf.evaluation.references import Reading, References
 from vrcda_tf.evaluation.results import Id
 from vrcda_tf.evaluation.scoring import Scoring
+from vrcda_tf.runs import shipped
 
 TAKES_ARGUMENTS = True
 
@@ -79,13 +79,13 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
 class _System:
     captions: dict[Id, str]
     data_dir: str | None = None
-    tokenizer: text.Tokenizer | None = None
+    tokenizer: tokenizers.Tokenizer | None = None
 
 
 def _run(path: str, split: str) -> _System:
     """A run's captions, by file name if its data is at hand: data folders may number photos differently."""
     from vrcda_tf.evaluation.evaluate import evaluate  # Here, since results files need no model.
-    from vrcda_tf.run import Run
+    from vrcda_tf.runs.run import Run
 
     run = Run.open(path)
     if not files.is_file(run.results_path(split)):
@@ -95,14 +95,14 @@ def _run(path: str, split: str) -> _System:
     if files.is_folder(run.data_dir):
         names = {image.id: image.name for image in DataFolder.open(run.data_dir).images(split)}
         captions = {names.get(image, image): caption for image, caption in captions.items()}
-    return _System(captions, run.data_dir, text.for_scores(run.vocabulary.tokenizer))
+    return _System(captions, run.data_dir, tokenizers.for_scores(run.vocabulary.tokenizer))
 
 
 def _shipped(data_dir: str, split: str) -> _System:
     from vrcda_tf.decoding.options import Decoding
     from vrcda_tf.evaluation.evaluate import caption_split
-    from vrcda_tf.predictor import Predictor
-    from vrcda_tf.run import Run
+    from vrcda_tf.inference.predictor import Predictor
+    from vrcda_tf.runs.run import Run
 
     run = Run.open(shipped.FOLDER)
     data = run.open_data(data_dir)

@@ -16,8 +16,8 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from tfrecords_tools import storage
-from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.io import storage
+from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf import scenes
 from vrcda_tf.cli import main, options
 

@@ -15,7 +15,7 @@ from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import evaluate
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.run import Checkpoint, Precision
+from vrcda_tf.runs.run import Checkpoint, Precision
 
 
 @dataclasses.dataclass(frozen=True)

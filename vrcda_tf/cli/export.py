@@ -13,9 +13,10 @@ from absl import flags as absl_flags
 
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.run import Checkpoint, Run
-from vrcda_tf.serving import deployment, loading
-from vrcda_tf.serving.exporting import export
+from vrcda_tf.exporting import deployment
+from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.inference import loading
+from vrcda_tf.runs.run import Checkpoint, Run
 
 
 @dataclasses.dataclass(frozen=True)

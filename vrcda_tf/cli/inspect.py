@@ -17,7 +17,7 @@ from absl import flags as absl_flags
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations.audit import Audit
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from vrcda_tf.cli import main, options
 from vrcda_tf.evaluation import tables
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from absl import flags as absl_flags
 
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 
 COMMANDS = {
     "demo": "train and try a captioner on drawn scenes, with no data set",

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from vrcda_tf.cli import options
 from vrcda_tf.evaluation import results
 from vrcda_tf.evaluation.references import Reading, References

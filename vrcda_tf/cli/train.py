@@ -10,13 +10,13 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from vrcda_tf import recipes
 from vrcda_tf.cli import options
-from vrcda_tf.config import ModelConfig
-from vrcda_tf.run import Run, best_epoch
-from vrcda_tf.training import journal, opening
+from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.runs import recipes
+from vrcda_tf.runs.run import Run, best_epoch
+from vrcda_tf.runs.settings import Training
+from vrcda_tf.training import run_setup, run_writer
 from vrcda_tf.training.devices import Hardware
-from vrcda_tf.training.settings import Training
 from vrcda_tf.training.trainer import train
 
 
@@ -38,11 +38,11 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     model, training = (options.given(recipe, x) | options.given(flags, x) for x in (ModelConfig, Training))
 
     config, settings = ModelConfig(), Training()
-    if stored := opening.resumable(request.run_dir):
+    if stored := run_setup.resumable(request.run_dir):
         config, settings = stored.config, stored.training
     elif training.get("init_from"):
         config = Run.open(training["init_from"]).config
     config, settings = dataclasses.replace(config, **model), dataclasses.replace(settings, **training)
     trained = train(request.data_dir, request.run_dir, config, settings, options.read(flags, Hardware))
     if best := best_epoch(trained.history()):
-        print(f"The best of {trained.path} is {journal.describe(best)}.")
+        print(f"The best of {trained.path} is {run_writer.describe(best)}.")

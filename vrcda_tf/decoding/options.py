@@ -3,8 +3,7 @@
 import dataclasses
 from typing import Annotated
 
-from tfrecords_tools.errors import require
-from vrcda_tf.config import check_range
+from tfrecords_tools.io.errors import check_range, require
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.vocabulary import END
+from tfrecords_tools.text.vocabulary import END
 from vrcda_tf.decoding import tokens
 from vrcda_tf.decoding.tokens import NEVER, Rule, Step
 

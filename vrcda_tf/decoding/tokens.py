@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.vocabulary import END, UNKNOWN
+from tfrecords_tools.text.vocabulary import END, UNKNOWN
 
 NEVER = -1e9  # The log-probability of a word that may not come.
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from vrcda_tf.evaluation import tallies
 from vrcda_tf.evaluation.tallies import Tally
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from vrcda_tf.evaluation import bootstrap, statistics, tables
 from vrcda_tf.evaluation.bootstrap import Difference, Interval
 from vrcda_tf.evaluation.metrics import NAMES, Scores

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import tqdm
 
-from tfrecords_tools import pipeline, storage, text
-from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.io import storage
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text import tokenizers
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import results
 from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.predictor import Predictor
-from vrcda_tf.run import Checkpoint, Path, Precision, Run
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.runs.run import Checkpoint, Path, Precision, Run
 
 BATCH_SIZE = 32
 
@@ -55,7 +57,7 @@ def evaluate(
     if results_path:
         results.write(results_path, best, captions if options.n_best > 1 else None)
     scoring = dataclasses.replace(
-        scoring, tokenizer=scoring.tokenizer or text.for_scores(run.vocabulary.tokenizer)
+        scoring, tokenizer=scoring.tokenizer or tokenizers.for_scores(run.vocabulary.tokenizer)
     )
     [scores] = scoring.score({run.path: best}, References.of(data)).values()
     if len(runs) == 1 and data.fingerprint == run.fingerprint:

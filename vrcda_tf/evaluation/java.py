@@ -19,7 +19,7 @@ from collections.abc import Sequence
 import numpy as np
 from pycocoevalcap.tokenizer import ptbtokenizer
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 
 Pair = tuple[str, Sequence[str]]  # A caption and its references, tokenized and joined by spaces.
 

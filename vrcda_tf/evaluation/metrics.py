@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfrecords_tools import text
 from tfrecords_tools.annotations.listing import some
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.text import tokenizers
 from vrcda_tf.evaluation import java as java_programs
 from vrcda_tf.evaluation import statistics, tables, tallies
 from vrcda_tf.evaluation.results import Id
@@ -56,7 +56,7 @@ def score(
     captions: Mapping[Id, str],
     references: Mapping[Id, Sequence[str]],
     *,
-    tokenizer: text.Tokenizer | None = None,
+    tokenizer: tokenizers.Tokenizer | None = None,
     java: bool = True,
     spice: bool = False,
     training_captions: Iterable[str] | None = None,
@@ -74,7 +74,7 @@ def score_all(
     systems: Sequence[Mapping[Id, str]],
     references: Mapping[Id, Sequence[str]],
     *,
-    tokenizer: text.Tokenizer | None = None,
+    tokenizer: tokenizers.Tokenizer | None = None,
     java: bool = True,
     spice: bool = False,
     training_captions: Iterable[str] | None = None,
@@ -89,7 +89,7 @@ def score_all(
     require(ids, "No image has both a caption and a reference. Check that the two use the same ids.")
     typed = [[captions[image] for image in ids] for captions in systems]
     truth = [references[image] for image in ids]
-    tokenizer = tokenizer or text.detect([*itertools.chain(*truth)])
+    tokenizer = tokenizer or tokenizers.detect([*itertools.chain(*truth)])
 
     found, used, notes = _measure(typed, truth, tokenizer, java, spice)
     if len(ids) == 1:
@@ -101,11 +101,11 @@ def score_all(
         )
     training = None
     if training_captions is not None:
-        training = set(map(tuple, text.tokenize(list(training_captions), tokenizer)))
+        training = set(map(tuple, tokenizers.tokenize(list(training_captions), tokenizer)))
 
     scores = []
     for captions, row, tallied in zip(systems, typed, found, strict=True):
-        words = text.tokenize(row, tokenizer)
+        words = tokenizers.tokenize(row, tokenizer)
         gaps = {
             "missing": [image for image in references if image not in captions],
             "unreferenced": [image for image in captions if image not in references],
@@ -133,7 +133,11 @@ _GAPS = {
 
 
 def _measure(
-    systems: list[list[str]], truth: list[Sequence[str]], tokenizer: text.Tokenizer, java: bool, spice: bool
+    systems: list[list[str]],
+    truth: list[Sequence[str]],
+    tokenizer: tokenizers.Tokenizer,
+    java: bool,
+    spice: bool,
 ) -> tuple[list[dict[str, Tally]], str, list[str]]:
     """Each system's tallies, the tokenizer that was used, and why any metric is left out."""
     typed = [*itertools.chain(*truth, *systems)]
@@ -145,7 +149,7 @@ def _measure(
             lines, used = java_programs.tokenize(typed), "stanford-ptb"
         except java_programs.JavaError as error:
             obstacle = str(error)
-    stream = iter(lines or map(" ".join, text.tokenize(typed, tokenizer)))
+    stream = iter(lines or map(" ".join, tokenizers.tokenize(typed, tokenizer)))
     truth = [[next(stream) for _ in references] for references in truth]
     paired = [[(next(stream), references) for references in truth] for _ in systems]
     found = [{**tallies.bleu(p), "ROUGE_L": tallies.rouge(p), "CIDEr": tallies.cider(p)} for p in paired]

@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tfrecords_tools import annotations, dataset
-from tfrecords_tools.annotations import CaptionedImage, files
+from tfrecords_tools import annotations
+from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.annotations.listing import some
-from tfrecords_tools.errors import require
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.records import data_folder
 from vrcda_tf.evaluation.results import Id
 
 _EXTENSION = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)$", re.IGNORECASE)
@@ -40,14 +42,14 @@ class References:
     def read(cls, paths: Sequence[str], **reading: Any) -> "References":
         """From caption files in any format, with the settings of `Reading`, or from one data folder."""
         require(paths and all(paths), "Give --references a caption file or a data folder.")
-        if len(paths) == 1 and files.is_file(os.path.join(paths[0], dataset.PLAN)):
-            return dataclasses.replace(cls.of(dataset.DataFolder.open(paths[0])), reading=reading)
+        if len(paths) == 1 and files.is_file(os.path.join(paths[0], data_folder.PLAN)):
+            return dataclasses.replace(cls.of(data_folder.DataFolder.open(paths[0])), reading=reading)
         found = annotations.read(annotations.Source(tuple(paths), val_fraction=0, test_fraction=0, **reading))
         images = [image for image in (*found.images, *found.left_out) if image.captions]
         return cls(images, found.notes, reading)
 
     @classmethod
-    def of(cls, data: dataset.DataFolder) -> "References":
+    def of(cls, data: data_folder.DataFolder) -> "References":
         return cls([image for split in data.splits for image in data.images(split)])
 
     def match(self, captions: Mapping[Id, str], source: str) -> dict[Id, str]:

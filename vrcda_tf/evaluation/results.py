@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfrecords_tools import storage
-from tfrecords_tools.annotations import files
 from tfrecords_tools.annotations.listing import some
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.errors import UserError, require
 
 Id = int | str
 

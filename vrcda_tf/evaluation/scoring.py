@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping
 from typing import Annotated
 
-from tfrecords_tools import text
+from tfrecords_tools.text import tokenizers
 from vrcda_tf.evaluation import metrics
 from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.results import Id
@@ -14,7 +14,7 @@ from vrcda_tf.evaluation.results import Id
 @dataclasses.dataclass(frozen=True)
 class Scoring:
     tokenizer: Annotated[
-        text.Tokenizer | None, "How to split words. By default ptb, or characters for unspaced scripts."
+        tokenizers.Tokenizer | None, "How to split words. By default ptb, or characters for unspaced scripts."
     ] = None
     java: Annotated[bool, "Use the official tokenizer and METEOR, which need Java. --nojava is quicker."] = (
         True

@@ -2,12 +2,8 @@
 
 from collections.abc import Mapping, Sequence, Set
 
-# Words after which a caption is cut short, as in "a man with a".
-BAD_ENDINGS = frozenset(
-    {"a", "an", "the", "his", "their", "its", "and", "or", "while", "that", "is", "are"}
-    | {"of", "with", "in", "on", "at", "to", "for", "from", "into", "onto"}
-    | {"在", "和", "与", "个"}
-)
+from tfrecords_tools.text.word_lists import BAD_ENDINGS
+
 _SHOWN = {
     "images": ("Images", ","),
     "length": ("Words per caption", ".1f"),

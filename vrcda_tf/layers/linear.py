@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from vrcda_tf import recurrence
+from vrcda_tf.layers import recurrence
 
 
 @keras.saving.register_keras_serializable("vrcda")

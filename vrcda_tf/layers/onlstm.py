@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfrecords_tools.errors import require
+from tfrecords_tools.io.errors import require
 from vrcda_tf.layers.linear import Linear
 from vrcda_tf.layers.lstm import Details, LSTMCell
 

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from tfrecords_tools.annotations import files
 from tfrecords_tools.annotations.listing import some
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
-from tfrecords_tools.errors import UserError, require
-from vrcda_tf.report import thumbnails
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.inference.display import thumbnails
 
 _REMEDY = "To show them, give --images the folder of the photos."
 

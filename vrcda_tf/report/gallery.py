@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
-from vrcda_tf.report import thumbnails
+from vrcda_tf.inference.display import thumbnails
 from vrcda_tf.report.album import Album
 
 CARD_BYTES = 48_000  # So that 200 cards and the rest of the page stay under 10 MB.

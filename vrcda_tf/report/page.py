@@ -5,19 +5,21 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tfrecords_tools import storage, text
-from tfrecords_tools.annotations import CaptionedImage, files
-from tfrecords_tools.dataset import SPLITS, DataFolder
-from tfrecords_tools.errors import require
+from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.records.data_folder import SPLITS, DataFolder
+from tfrecords_tools.text import tokenizers
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.predictor import Predictor
-from vrcda_tf.report import assets, curves, gallery, scoreboard
+from vrcda_tf.inference.display import assets
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.report import curves, gallery, scoreboard
 from vrcda_tf.report.album import Album
 from vrcda_tf.report.request import Request
 from vrcda_tf.report.subject import PHASES, Subject
-from vrcda_tf.run import Run
+from vrcda_tf.runs.run import Run
 
 
 def write(request: Request, options: Decoding = Decoding(), scoring: Scoring = Scoring()) -> str:
@@ -50,7 +52,7 @@ def _render(subjects: Sequence[Subject], request: Request, scoring: Scoring) -> 
         letter: {image.id: found[image.name]["caption"] for image in images}
         for letter, found in zip("AB", explanations, strict=False)
     }
-    tokenizer = scoring.tokenizer or text.for_scores(first.run.vocabulary.tokenizer)
+    tokenizer = scoring.tokenizer or tokenizers.for_scores(first.run.vocabulary.tokenizer)
     scoring = dataclasses.replace(scoring, tokenizer=tokenizer)
     scores = [*scoring.score(captions, References.of(first.data)).values()]
 
@@ -66,6 +68,7 @@ def _render(subjects: Sequence[Subject], request: Request, scoring: Scoring) -> 
     _say(album.gaps)
     return assets.render(
         "page.html",
+        "vrcda_tf.report",
         runs=[*zip("AB", _names([subject.run.path for subject in subjects]), subjects, strict=False)],
         settings=[subject.settings() for subject in subjects],
         split=split,

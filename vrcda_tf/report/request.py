@@ -3,9 +3,8 @@
 import dataclasses
 from typing import Annotated, Literal
 
-from tfrecords_tools.errors import require
-from vrcda_tf.config import check_range
-from vrcda_tf.run import Checkpoint
+from tfrecords_tools.io.errors import check_range, require
+from vrcda_tf.runs.run import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True)

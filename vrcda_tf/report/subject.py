@@ -5,12 +5,12 @@ from typing import Any
 
 import tqdm
 
-from tfrecords_tools import pipeline
-from tfrecords_tools.dataset import DataFolder
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.evaluation.evaluate import BATCH_SIZE
-from vrcda_tf.predictor import Predictor
-from vrcda_tf.report.explanation import explain
-from vrcda_tf.run import Checkpoint, Run, best_epoch
+from vrcda_tf.inference.display.explanation import explain
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.runs.run import Checkpoint, Run, best_epoch
 
 PHASES = {"xe": "cross-entropy", "scst": "SCST"}
 

@@ -4,8 +4,8 @@ import dataclasses
 import re
 import urllib.parse
 
-from tfrecords_tools.errors import UserError, require
-from vrcda_tf.serving.layout import MODEL_NAME
+from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.inference.export_folder import MODEL_NAME
 
 MODEL_PATH = r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
 _SCHEMES = ("http", "https", "grpc", "grpcs")

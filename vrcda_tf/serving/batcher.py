@@ -5,7 +5,7 @@ import collections
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from vrcda_tf.serving.servable import Predict, Refused, Row, predict_apart
+from vrcda_tf.inference.servable import Predict, Refused, Row, predict_apart
 
 
 class _Job(NamedTuple):

@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from typing import Any, Self
 
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.inference.model import BATCH_SIZE, Model
+from vrcda_tf.inference.servable import NO_PHOTOS, Refused, Row
+from vrcda_tf.inference.signatures import DETAILS
 from vrcda_tf.serving.address import Address
-from vrcda_tf.serving.model import BATCH_SIZE, Model
-from vrcda_tf.serving.servable import NO_PHOTOS, Refused, Row
-from vrcda_tf.serving.signatures import DETAILS
 from vrcda_tf.serving.transports import Grpc, Rest, Unavailable
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10.0  # Seconds. The pause doubles from one retry to the next.

@@ -6,7 +6,7 @@ import threading
 
 import uvicorn
 
-from tfrecords_tools.errors import UserError, require
+from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.serving.service import Limits, Service
 from vrcda_tf.serving.versions import Versions
 

@@ -15,18 +15,17 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from tfrecords_tools import photos
-from tfrecords_tools.errors import UserError, require
-from vrcda_tf.config import check_range
-from vrcda_tf.report import thumbnails
-from vrcda_tf.report.explanation import explain
+from tfrecords_tools.io import photos
+from tfrecords_tools.io.errors import UserError, check_range, require
+from vrcda_tf.inference.display import thumbnails
+from vrcda_tf.inference.display.explanation import explain
+from vrcda_tf.inference.export_folder import MODEL_NAME
+from vrcda_tf.inference.model import BATCH_SIZE
+from vrcda_tf.inference.servable import NO_PHOTOS, Refused, Row, Servable
+from vrcda_tf.inference.signatures import DETAILS
 from vrcda_tf.serving import wire
 from vrcda_tf.serving.address import MODEL_PATH
 from vrcda_tf.serving.batcher import Batcher
-from vrcda_tf.serving.layout import MODEL_NAME
-from vrcda_tf.serving.model import BATCH_SIZE
-from vrcda_tf.serving.servable import NO_PHOTOS, Refused, Row, Servable
-from vrcda_tf.serving.signatures import DETAILS
 from vrcda_tf.serving.versions import Version, Versions
 
 BODIES_HELD = 4  # All requests together may hold this many bodies of the largest size.
@@ -36,8 +35,8 @@ _PAGE = {
     "/": ("vrcda_tf.serving", "page.html", "text/html"),
     "/page.css": ("vrcda_tf.serving", "page.css", "text/css"),
     "/page.js": ("vrcda_tf.serving", "page.js", "text/javascript"),
-    "/components.css": ("vrcda_tf.report", "components.css", "text/css"),
-    "/components.js": ("vrcda_tf.report", "components.js", "text/javascript"),
+    "/components.css": ("vrcda_tf.inference.display", "components.css", "text/css"),
+    "/components.js": ("vrcda_tf.inference.display", "components.js", "text/javascript"),
 }
 _POLICY = {"Content-Security-Policy": "default-src 'self'; img-src data:"}
 

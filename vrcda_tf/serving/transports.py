@@ -11,25 +11,18 @@ import grpc
 import httpx
 import numpy as np
 import tensorflow as tf
-from tensorflow_serving.apis import get_model_metadata_pb2, model_pb2, predict_pb2
+from tensorflow_serving.apis import get_model_metadata_pb2, model_pb2
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from tfrecords_tools.errors import UserError
+from tfrecords_tools.io.errors import UserError
+from vrcda_tf.exporting.deployment import predict_request
+from vrcda_tf.inference.servable import Refused, Row, rows
+from vrcda_tf.inference.signatures import DEFAULT
 from vrcda_tf.serving.address import Address
-from vrcda_tf.serving.servable import Refused, Row, rows
-from vrcda_tf.serving.signatures import DEFAULT
 
 
 class Unavailable(UserError):
     """A server is away, busy or silent."""
-
-
-def predict_request(model: model_pb2.ModelSpec, batch: Sequence[Any]) -> predict_pb2.PredictRequest:
-    """The gRPC request for a batch of photos' bytes, or of features."""
-    name, dtype = ("image_bytes", object) if isinstance(batch[0], bytes) else ("features", np.float32)
-    return predict_pb2.PredictRequest(
-        model_spec=model, inputs={name: tf.make_tensor_proto(np.array(batch, dtype))}
-    )
 
 
 class Rest:

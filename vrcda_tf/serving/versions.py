@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from vrcda_tf.run import Checkpoint
-from vrcda_tf.serving import deployment, layout, loading
-from vrcda_tf.serving.layout import Export
-from vrcda_tf.serving.servable import Servable
+from vrcda_tf.exporting import deployment
+from vrcda_tf.inference import export_folder, loading
+from vrcda_tf.inference.export_folder import Export
+from vrcda_tf.inference.servable import Servable
+from vrcda_tf.runs.run import Checkpoint
 
 POLL_SECONDS = 1.0
 
@@ -32,7 +33,7 @@ class Versions:
         self._ended: dict[int, str] = {}  # Why each other version is not served: "" if it was replaced.
         self._broken: dict[int, Any] = {}  # What a version's files were when it failed to load.
         paths = loading.locate(location)
-        found = layout.versions(paths[0]) if len(paths) == 1 else {}
+        found = export_folder.versions(paths[0]) if len(paths) == 1 else {}
         self._export_dir = paths[0] if found else None
         if found:
             self.current = self._load(max(found), found[max(found)])
@@ -61,7 +62,7 @@ class Versions:
 
     def refresh(self, export_dir: str) -> None:
         """Moves to the newest version that loads. A broken one is tried again when its files change."""
-        for number, path in sorted(layout.versions(export_dir).items(), reverse=True):
+        for number, path in sorted(export_folder.versions(export_dir).items(), reverse=True):
             if number == self.current.number:
                 return
             if self._broken.get(number) == (files := _files(path)):
@@ -88,5 +89,5 @@ class Versions:
 
 
 def _files(folder: str) -> dict[str, tuple[int, int]]:
-    stats = {name: tf.io.gfile.stat(os.path.join(folder, name)) for name in layout.files(folder)}
+    stats = {name: tf.io.gfile.stat(os.path.join(folder, name)) for name in export_folder.files(folder)}
     return {name: (stat.length, stat.mtime_nsec) for name, stat in stats.items()}

@@ -11,11 +11,11 @@ import tensorflow as tf
 from google.protobuf import json_format
 from tensorflow.core.protobuf import meta_graph_pb2
 
-from tfrecords_tools.errors import UserError, require
-from vrcda_tf.serving import inputs
-from vrcda_tf.serving.layout import MODEL_NAME
-from vrcda_tf.serving.servable import NO_PHOTOS, Row, Servable
-from vrcda_tf.serving.signatures import DEFAULT
+from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.inference import inputs
+from vrcda_tf.inference.export_folder import MODEL_NAME
+from vrcda_tf.inference.servable import NO_PHOTOS, Row, Servable
+from vrcda_tf.inference.signatures import DEFAULT
 
 MAX_VALUES = 4_000_000  # In one body: 16 images of 100 × 2048 features fit.
 MAX_CONTAINERS = 100_000  # Lists and objects, which cost more to read.

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools import text
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.vocabulary import END, UNKNOWN, Vocabulary
+from tfrecords_tools.text import tokenizers
+from tfrecords_tools.text.vocabulary import END, UNKNOWN, Vocabulary
 
 Words = list[list[list[str]]]  # [image, caption, word]
 
 
-def tokenize(images: Sequence[CaptionedImage], tokenizer: text.Tokenizer) -> Words:
+def tokenize(images: Sequence[CaptionedImage], tokenizer: tokenizers.Tokenizer) -> Words:
     """Each image's captions as words. A caption with no words is left out."""
-    words = iter(text.tokenize([caption for image in images for caption in image.captions], tokenizer))
+    words = iter(tokenizers.tokenize([caption for image in images for caption in image.captions], tokenizer))
     return [[*filter(None, itertools.islice(words, len(image.captions)))] for image in images]
 
 

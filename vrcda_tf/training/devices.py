@@ -1,40 +1,16 @@
 """Which devices train, and how."""
 
-import dataclasses
 import functools
 import json
 import os
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.errors import UserError, require
-from vrcda_tf.config import check_range
-
-
-@dataclasses.dataclass(frozen=True)
-class Hardware:
-    """These may change each time that a run resumes."""
-
-    strategy: Annotated[
-        Literal["auto", "mirrored", "multi_worker", "tpu"],
-        "auto takes a TPU if --tpu is given, the workers of TF_CONFIG if it is set, and else all GPUs.",
-    ] = "auto"
-    tpu: Annotated[str | None, "The TPU's name. On a TPU VM, local."] = None
-    precision: Annotated[
-        Literal["auto", "float32", "bfloat16"], "Of the arithmetic. auto is bfloat16 on a TPU or a newer GPU."
-    ] = "auto"
-    xla: Annotated[bool, "Compile the steps with XLA. --noxla starts sooner, and runs slower."] = True
-    accumulate: Annotated[int, "Take each device's share of a batch in this many passes, to save memory."] = 1
-    steps_per_call: Annotated[int, "Updates in each call from the host. About 50 suits a TPU."] = 1
-    checkpoint_steps: Annotated[int, "Updates between checkpoints. Each epoch also ends with one."] = 500
-
-    def __post_init__(self) -> None:
-        check_range(self, "accumulate steps_per_call checkpoint_steps", 1)
-        require(self.tpu or self.strategy != "tpu", "--strategy=tpu needs --tpu=NAME, or --tpu=local.")
-        require(not self.tpu or self.strategy in ("auto", "tpu"), "--tpu needs --strategy=tpu.")
+from tfrecords_tools.io.errors import UserError
+from vrcda_tf.runs.settings import Hardware
 
 
 class Devices:

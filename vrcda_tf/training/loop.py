@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator
 
 import tqdm
 
-from tfrecords_tools.errors import require
-from tfrecords_tools.pipeline import Batch
-from vrcda_tf.training import journal
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.records.pipeline import Batch
+from vrcda_tf.runs.settings import Training
+from vrcda_tf.training import run_writer
 from vrcda_tf.training.devices import Devices
-from vrcda_tf.training.journal import Journal
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.progress import Progress, means
-from vrcda_tf.training.settings import Training
+from vrcda_tf.training.run_writer import RunWriter
 from vrcda_tf.training.steps import Steps
 
 MAX_FAILURES = 20
@@ -25,7 +25,7 @@ MAX_FAILURES = 20
 class Loop:
     settings: Training
     devices: Devices
-    journal: Journal
+    writer: RunWriter
     validate: Callable[[], float] | None
     epoch_steps: int
     signals: list[int]  # Those that have come.
@@ -49,7 +49,7 @@ class Loop:
                 if count == left and not stop:
                     self._end_epoch(progress, pace() * (total - progress.step) / 60)
                 if count == left or stop or progress.all_steps % every == 0:
-                    self.journal.save(progress, optimizer.weights, optimizer.variables)
+                    self.writer.save(progress, optimizer.weights, optimizer.variables)
                 if stop:
                     bar.write(f"Saved at {phase} step {progress.step}. The same command resumes.", sys.stderr)
                     raise SystemExit(128 + (self.signals or [signal.SIGTERM])[0])
@@ -69,14 +69,14 @@ class Loop:
             "Lower the learning rate, give --precision=float32, or look for NaN in the features. "
             "The last checkpoint is intact.",
         )
-        self.journal.plot(progress, means(totals) | {"learning_rate": schedule[-1][1]})
+        self.writer.plot(progress, means(totals) | {"learning_rate": schedule[-1][1]})
         return stop
 
     def _end_epoch(self, progress: Progress, minutes_left: float) -> None:
         start = time.monotonic()
         row = progress.end_epoch(self.validate() if self.validate else None, time.monotonic() - start)
         if self.validate:
-            self.journal.plot(progress, {"validation_CIDEr": row["CIDEr"]})
+            self.writer.plot(progress, {"validation_CIDEr": row["CIDEr"]})
         if self.devices.is_chief:
             left = f"; {minutes_left:.0f} min left in this phase" if minutes_left >= 1 else ""
-            tqdm.tqdm.write(journal.describe(row) + left, sys.stderr)
+            tqdm.tqdm.write(run_writer.describe(row) + left, sys.stderr)

@@ -6,15 +6,15 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.pipeline import Batch
-from tfrecords_tools.vocabulary import END
-from vrcda_tf import recurrence
-from vrcda_tf.captioner import Captioner, Memory, State
+from tfrecords_tools.records.pipeline import Batch
+from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.tokens import never_unknown, real_words
-from vrcda_tf.noise import Noise
+from vrcda_tf.layers import recurrence
+from vrcda_tf.layers.randomness import Noise
+from vrcda_tf.models.captioner import Captioner, Memory, State
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training import corpus
 from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.settings import Training
 
 Previous = tuple[tf.Tensor, State]  # The words that a step reads, and the state before it.
 Totals = dict[str, tf.Tensor]  # Always with `captions`, the number that the loss is a sum over.
@@ -92,6 +92,15 @@ class SelfCritical:
         memory, start = _start(model, batch, noise, self.settings.captions_per_image)
         words, log_probs = recurrence.scan(step, memory, start, model.config.max_words, alive)
         return tf.transpose(words, [1, 2, 0]), tf.reduce_sum(log_probs, 0)
+
+
+def make_objective(
+    phase: str, model: Captioner, settings: Training, vocabulary: Vocabulary, references: tf.RaggedTensor
+) -> Objective:
+    """A phase's loss. `references` are the training captions, as ids [image, caption, word]."""
+    if phase == "xe":
+        return CrossEntropy(model, settings)
+    return SelfCritical(model, settings, Reward.of(references))
 
 
 def _start(model: Captioner, batch: Batch, noise: Noise, captions: int) -> tuple[Memory, Previous]:

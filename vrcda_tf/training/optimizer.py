@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from vrcda_tf.training.settings import Training
+from vrcda_tf.runs.settings import Training
 
 _BETA_2, _EPSILON = 0.999, 1e-8
 

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from vrcda_tf.run import best_epoch
-from vrcda_tf.training.settings import Training
+from vrcda_tf.runs.run import best_epoch
+from vrcda_tf.runs.settings import Training
 
 
 @dataclasses.dataclass

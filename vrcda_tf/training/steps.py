@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.pipeline import Batch
-from vrcda_tf.noise import Noise
+from tfrecords_tools.records.pipeline import Batch
+from vrcda_tf.layers.randomness import Noise
 from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.objectives import Objective, Totals
 from vrcda_tf.training.optimizer import Optimizer

@@ -9,23 +9,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools import pipeline
-from tfrecords_tools.dataset import DataFolder
-from tfrecords_tools.errors import UserError, require
-from tfrecords_tools.vocabulary import UNKNOWN
-from vrcda_tf import weights
-from vrcda_tf.captioner import Captioner
-from vrcda_tf.config import ModelConfig
-from vrcda_tf.run import Run
-from vrcda_tf.training import corpus, opening, signals
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import PHASES, Training
+from vrcda_tf.training import corpus, run_setup, signals
 from vrcda_tf.training.devices import Devices, Hardware
-from vrcda_tf.training.journal import Journal
+from vrcda_tf.training.initialization import initial_weights
 from vrcda_tf.training.loop import Loop
-from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
+from vrcda_tf.training.objectives import make_objective
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.progress import Progress
-from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.settings import PHASES, Training
+from vrcda_tf.training.run_writer import RunWriter
 from vrcda_tf.training.steps import Steps
 from vrcda_tf.training.validation import Validation
 
@@ -44,15 +43,15 @@ def train(
         f"--batch_size={settings.batch_size} must be a multiple of the {devices.replicas} device(s) "
         f"times --accumulate={hardware.accumulate}.",
     )
-    run, words = opening.plan(os.fspath(run_dir), data, config, settings)
+    run, words = run_setup.plan(os.fspath(run_dir), data, config, settings)
     with devices.strategy.scope():
         keras.utils.set_random_seed(settings.seed)
         model = Captioner(config, len(run.vocabulary), data.channels, dtype=devices.policy)
     with _explaining_failures(run), pipeline.naming_damage(data), contextlib.ExitStack() as held:
         if devices.is_chief:
-            held.enter_context(opening.claimed(run.path))
-        journal = held.enter_context(contextlib.closing(Journal(run, devices.is_chief)))
-        _train(run, data, corpus.encode(words, run.vocabulary), model, devices, journal)
+            held.enter_context(run_setup.claimed(run.path))
+        writer = held.enter_context(contextlib.closing(RunWriter(run, devices.is_chief)))
+        _train(run, data, corpus.encode(words, run.vocabulary), model, devices, writer)
     return run
 
 
@@ -62,30 +61,28 @@ def _train(
     captions: tf.RaggedTensor,
     model: Captioner,
     devices: Devices,
-    journal: Journal,
+    writer: RunWriter,
 ) -> None:
     settings, variables = run.training, weights.named(model)
-    if opening.resumable(run.path):
+    if run_setup.resumable(run.path):
         arrays, note = run.checkpoints.newest()
         progress = Progress(**note)
         _require_order(run, progress)
         _say(devices, f"Resuming {run.path} at {progress.phase} step {progress.step}.")
     else:
-        arrays, progress = _first_weights(run, model, captions), Progress()
+        arrays, progress = initial_weights(run, model, captions), Progress()
     require(
         devices.agree(progress.all_steps),
         f"The workers see different files in {run.path}. Share that folder.",
     )
-    journal.begin(progress)
+    writer.begin(progress)
     weights.assign(variables, arrays)
     validate = Validation(model, run.vocabulary, data, devices) if "val" in data.splits else None
 
     for phase in (phase for phase in PHASES if not progress.is_over(phase, settings)):
         with devices.strategy.scope():
             optimizer = Optimizer(variables, settings)
-            objective: Objective = CrossEntropy(model, settings)
-            if phase == "scst":
-                objective = SelfCritical(model, settings, Reward.of(captions))
+            objective = make_objective(phase, model, settings, run.vocabulary, captions)
         if phase != progress.phase:
             devices.agree(0)  # The chief has written the best weights.
             weights.assign(variables, run.read_weights("xe") if progress.history else arrays)
@@ -98,27 +95,10 @@ def _train(
         _say(devices, f"Compiling the {phase} step for {devices.replicas} device(s), in {devices.policy}.")
         with signals.caught() as received:
             epoch_steps = pipeline.steps_per_epoch(data, settings.batch_size)
-            Loop(settings, devices, journal, validate, epoch_steps, received).run(
+            Loop(settings, devices, writer, validate, epoch_steps, received).run(
                 progress, steps, optimizer, batches
             )
     devices.agree(0)  # No worker leaves while another may still need it.
-
-
-def _first_weights(run: Run, model: Captioner, captions: tf.RaggedTensor) -> dict[str, np.ndarray]:
-    """Random weights that know how common each word is, or those of --init_from with room for new words."""
-    arrays = {name: variable.numpy() for name, variable in weights.named(model).items()}
-    if not run.training.init_from:
-        prior = corpus.log_frequencies(captions, run.vocabulary)
-        return arrays | {name: prior for name in ("logits1/bias", "logits2/bias") if name in arrays}
-    source = Run.open(run.training.init_from)
-    given, known = source.read_weights(), len(source.vocabulary)
-    ids = np.where(np.arange(len(run.vocabulary)) < known, np.arange(len(run.vocabulary)), UNKNOWN)
-    for name in arrays:  # A new word starts as the unknown word, which it was until now.
-        axis = 0 if name == "embedding" else -1 if name.startswith("logits") else None
-        arrays[name] = (given[name] if axis is None else given[name].take(ids, axis)).astype(np.float32)
-        if name.startswith("logits") and name.endswith("bias"):
-            arrays[name][ids == UNKNOWN] -= np.log(np.sum(ids == UNKNOWN))
-    return arrays
 
 
 def _require_order(run: Run, progress: Progress) -> None:

@@ -3,11 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools import pipeline
-from tfrecords_tools.dataset import DataFolder
-from tfrecords_tools.vocabulary import END, Vocabulary
-from vrcda_tf.captioner import Captioner
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.evaluation import tallies
+from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.training import corpus
 from vrcda_tf.training.devices import Devices
 

@@ -1,0 +1,1 @@
+"""The data folder: its TFRecords' schema, their writer, and the input pipeline."""

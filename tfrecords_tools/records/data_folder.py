@@ -1,0 +1,79 @@
+"""A prepared data folder, as training and evaluation read it."""
+
+import dataclasses
+import os
+
+import tensorflow as tf
+
+from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.encoders import EncoderSpec
+from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import require
+
+FORMAT_VERSION = 1
+PLAN = "plan.json"  # Written first.
+MANIFEST = "manifest.json"  # Written last.
+SPLITS = ("train", "val", "test")
+
+
+def shard_name(split: str, number: int) -> str:
+    return f"{split}-{number:05}.tfrecord"
+
+
+def index_name(split: str) -> str:
+    return f"{split}.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class DataFolder:
+    """What `prepare` wrote."""
+
+    path: str
+    encoder: EncoderSpec | None  # None if the features were imported.
+    regions: int  # The most of any image.
+    channels: int
+    views: int  # Of each training image. Other images have one.
+    fingerprint: str  # Of the records, wherever they lie.
+    images_dir: str | None
+    shard_lengths: dict[str, list[int]]
+    skipped: int = 0  # Captioned images that had no readable photo or features.
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "DataFolder":
+        path = os.path.expanduser(path)
+        require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda prepare`.")
+        if not tf.io.gfile.exists(os.path.join(path, MANIFEST)):
+            require(
+                not tf.io.gfile.exists(os.path.join(path, PLAN)),
+                f"{path} is unfinished. Run the same `vrcda prepare` again, and it resumes.",
+            )
+            require(False, f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.")
+        manifest = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
+        keys = ("regions", "channels", "views", "fingerprint", "images_dir", "shard_lengths")
+        require(
+            all(key in manifest for key in keys),
+            f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.",
+        )
+        encoder = EncoderSpec.read(path) if manifest.get("encoder") else None
+        return cls(path, encoder, **{key: manifest[key] for key in keys}, skipped=manifest.get("skipped", 0))
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return tuple(self.shard_lengths)
+
+    def images(self, split: str) -> list[CaptionedImage]:
+        """A split's images in the order of its records, without reading the features."""
+        self._require(split)
+        return [
+            CaptionedImage(name=row["name"], id=row["id"], split=split, captions=tuple(row["captions"]))
+            for row in storage.read_json(os.path.join(self.path, index_name(split)))
+        ]
+
+    def shards(self, split: str) -> list[str]:
+        """A split's TFRecord files, in order."""
+        self._require(split)
+        numbers = range(len(self.shard_lengths[split]))
+        return [os.path.join(self.path, shard_name(split, number)) for number in numbers]
+
+    def _require(self, split: str) -> None:
+        require(split in self.splits, f"{self.path} has no {split} split. It has {', '.join(self.splits)}.")

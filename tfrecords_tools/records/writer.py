@@ -1,0 +1,194 @@
+"""Writes a data folder shard by shard, so that a job can be killed, resumed, or shared with others.
+
+The plan comes first. Each shard appears whole, and then its receipt. Whichever job finds all the
+receipts there writes the indexes and, last, the manifest.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.records import schema
+from tfrecords_tools.records.data_folder import FORMAT_VERSION, MANIFEST, PLAN, SPLITS, index_name, shard_name
+
+Shard = tuple[str, int]  # A split and a number.
+
+_RECEIPTS = "receipts"
+_FRAME = 16  # The bytes that a TFRecord file puts around each record.
+
+
+@dataclasses.dataclass
+class Receipt:
+    """What a whole shard holds."""
+
+    names: list[str] = dataclasses.field(default_factory=list)
+    regions: int = 0
+    channels: int = 0
+    digest: str = ""
+    size: int = 0
+    first_photo: str = ""  # A digest of its file, by which a later run knows that it has the same photos.
+
+
+@dataclasses.dataclass(frozen=True)
+class FolderWriter:
+    path: str
+
+    def check(self, plan: Mapping[str, Any]) -> None:
+        """Refuses a folder unless it is new, empty, or begun with the same plan."""
+        try:
+            storage.require_empty(self.path, "--out_dir")
+            return
+        except tf.errors.UnimplementedError:
+            raise UserError(
+                f"TensorFlow cannot write to {self.path}. Give a local or gs:// folder."
+            ) from None
+        except UserError:
+            if not tf.io.gfile.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
+                raise
+        begun = storage.read_manifest(self._file(PLAN), FORMAT_VERSION)
+        changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
+        require(
+            not changes,
+            f"{self.path} was prepared with other settings ({'; '.join(changes)}). "
+            "Use the same ones, or give --out_dir a new folder.",
+        )
+
+    def begin(self, plan: Mapping[str, Any]) -> None:
+        """Claims the folder for a plan."""
+        self.check(plan)
+        if not tf.io.gfile.exists(self._file(PLAN)):
+            storage.write_json(self._file(PLAN), {"format_version": FORMAT_VERSION, **plan})
+
+    def shard_path(self, shard: Shard) -> str:
+        return self._file(shard_name(*shard))
+
+    def receipt(self, shard: Shard) -> Receipt | None:
+        try:
+            return Receipt(**storage.read_json(self._receipt_path(shard)))
+        except UserError:  # Missing, or cut short by a power failure.
+            return None
+
+    def is_whole(self, shard: Shard) -> bool:
+        receipt, path = self.receipt(shard), self.shard_path(shard)
+        return bool(receipt and tf.io.gfile.exists(path) and tf.io.gfile.stat(path).length >= receipt.size)
+
+    def has_others_than(self, shards: Sequence[Shard]) -> bool:
+        held = {name for name in tf.io.gfile.listdir(self.path) if name.endswith(".tfrecord")}
+        return bool(held - {shard_name(*shard) for shard in shards})
+
+    def install(self, shard: Shard, scratch: str, receipt: Receipt) -> None:
+        """Turns a scratch file into the shard, and removes those that killed jobs left of it."""
+        if receipt != self.receipt(shard):
+            _remove(self._file(MANIFEST), self._receipt_path(shard))
+        tf.io.gfile.rename(scratch, self.shard_path(shard), overwrite=True)
+        storage.write_json(self._receipt_path(shard), dataclasses.asdict(receipt))
+        for name in tf.io.gfile.listdir(self.path):
+            if name.startswith(shard_name(*shard)) and name.endswith(storage.UNFINISHED):
+                _remove(self._file(name))
+
+    def finish(
+        self, shards: Sequence[Shard], images: Sequence[CaptionedImage], facts: Mapping[str, Any]
+    ) -> None:
+        """Writes the indexes, the files that tensorflow-datasets reads, and the manifest with `facts`."""
+        shards = sorted(shards, key=lambda shard: (SPLITS.index(shard[0]), shard[1]))
+        receipts = {shard: Receipt(**storage.read_json(self._receipt_path(shard))) for shard in shards}
+        by_name = {(image.split, image.name): image for image in images}
+        indexes: dict[str, list[CaptionedImage]] = {}
+        for (split, _), receipt in receipts.items():
+            for name in receipt.names:
+                indexes.setdefault(split, []).append(by_name[split, name])
+        for split, index in indexes.items():
+            rows = [{"name": image.name, "id": image.id, "captions": image.captions} for image in index]
+            storage.write_json(self._file(index_name(split)), rows)
+
+        lengths = {split: [len(r.names) for (s, _), r in receipts.items() if s == split] for split in indexes}
+        channels = max(receipt.channels for receipt in receipts.values())
+        storage.write_json(self._file("features.json"), schema.tfds_features(channels))
+        storage.write_json(self._file("dataset_info.json"), _tfds_info(lengths))
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            **facts,
+            "regions": max(receipt.regions for receipt in receipts.values()),
+            "channels": channels,
+            "fingerprint": hashlib.sha256("".join(r.digest for r in receipts.values()).encode()).hexdigest()[
+                :16
+            ],
+            "shard_lengths": lengths,
+            "skipped": len(images) - sum(map(len, indexes.values())),
+        }
+        storage.write_json(self._file(MANIFEST), manifest)
+
+    def _file(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    def _receipt_path(self, shard: Shard) -> str:
+        return os.path.join(self.path, _RECEIPTS, f"{shard_name(*shard)}.json")
+
+
+class ShardWriter:
+    """Streams records to a scratch file, which `commit` turns into the shard. A dry one only adds them up."""
+
+    def __init__(self, folder: FolderWriter, shard: Shard, dry: bool = False) -> None:
+        self._folder, self.shard = folder, shard
+        self._scratch = f"{folder.shard_path(shard)}.{uuid.uuid4().hex}{storage.UNFINISHED}"
+        self._file = None if dry else tf.io.TFRecordWriter(self._scratch)
+        self._digest = hashlib.sha256()
+        self.receipt = Receipt(digest=self._digest.hexdigest())
+
+    def add(self, image: CaptionedImage, regions: np.ndarray, boxes: np.ndarray, photo: str = "") -> None:
+        """Adds an image with `regions` [views, R, C], `boxes` [views, R, 4] and its photo's digest."""
+        record, receipt = schema.serialize(image, regions, boxes), self.receipt
+        if self._file:
+            self._file.write(record)
+        self._digest.update(record)
+        receipt.names.append(image.name)
+        receipt.regions, receipt.channels = max(receipt.regions, regions.shape[1]), regions.shape[2]
+        receipt.digest, receipt.size = self._digest.hexdigest(), receipt.size + len(record) + _FRAME
+        receipt.first_photo = receipt.first_photo or photo
+
+    def commit(self) -> None:
+        if self._file:
+            self._file.close()
+            if tf.io.gfile.exists(self._scratch):  # Or else another job has written the shard meanwhile.
+                self._folder.install(self.shard, self._scratch, self.receipt)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._file:
+            with contextlib.suppress(tf.errors.OpError):  # A full disk has been reported already.
+                self._file.close()
+            _remove(self._scratch)
+
+
+def _change(key: str, before: Any, now: Any) -> str:
+    if key == "annotations":
+        return "other images, captions or splits"
+    if key == "encoder":
+        before, now = before or "imported features", now or "imported features"
+    return (
+        f"--{key} was {'not given' if before is None else before}, now {'not given' if now is None else now}"
+    )
+
+
+def _remove(*paths: str) -> None:
+    for path in paths:
+        with contextlib.suppress(tf.errors.NotFoundError):
+            tf.io.gfile.remove(path)
+
+
+def _tfds_info(lengths: Mapping[str, list[int]]) -> dict[str, Any]:
+    template = "{SPLIT}-{SHARD_INDEX}.{FILEFORMAT}"
+    splits = [{"name": s, "shardLengths": n, "filepathTemplate": template} for s, n in lengths.items()]
+    return {"name": "vrcda", "version": f"{FORMAT_VERSION}.0.0", "fileFormat": "tfrecord", "splits": splits}

@@ -1,0 +1,69 @@
+"""Words to ids and back."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+
+import tensorflow as tf
+
+from tfrecords_tools.io import storage
+from tfrecords_tools.text import tokenizers
+
+END = 0  # Also starts a caption, and pads it.
+UNKNOWN = 1
+_SPECIAL = ("<the end>", "<unknown word>")  # No real word holds a space.
+
+
+def default_min_count(captions: int) -> int:
+    """How often a word must occur among this many training captions. Small sets need their rare words."""
+    return 1 if captions < 1_000 else 2 if captions < 10_000 else 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    words: tuple[str, ...]
+    tokenizer: tokenizers.Tokenizer = "ptb"
+
+    @classmethod
+    def build(
+        cls,
+        captions: Sequence[Sequence[str]],
+        min_count: int | None = None,
+        tokenizer: tokenizers.Tokenizer = "ptb",
+    ) -> "Vocabulary":
+        """The words that occur `min_count` times or more in tokenized captions, the commonest first."""
+        min_count = min_count or default_min_count(len(captions))
+        counts = collections.Counter(word for caption in captions for word in caption)
+        kept = sorted((w for w in counts if counts[w] >= min_count), key=lambda w: (-counts[w], w))
+        return cls(_SPECIAL, tokenizer).extended(kept)
+
+    def extended(self, words: Iterable[str]) -> "Vocabulary":
+        """This vocabulary with any new words added at its end, so that every id keeps its meaning."""
+        return dataclasses.replace(self, words=tuple(dict.fromkeys([*self.words, *words])))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @functools.cached_property
+    def ids(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.words)}
+
+    def encode(self, words: Iterable[str]) -> list[int]:
+        return [self.ids.get(word, UNKNOWN) for word in words]
+
+    def spell(self, ids: tf.Tensor) -> tf.Tensor:
+        """Each id's word, with "" for the end."""
+        return tf.gather(["", *self.words[1:]], ids)
+
+    def decode(self, ids: tf.Tensor) -> tf.Tensor:
+        """Ids [..., T], padded with END, as text [...]. Core ops only."""
+        return tokenizers.join(self.spell(ids), self.tokenizer)
+
+    def save(self, path: str) -> None:
+        storage.write_json(path, {"tokenizer": self.tokenizer, "words": self.words})
+
+    @classmethod
+    def read(cls, path: str) -> "Vocabulary":
+        stored = storage.read_json(path)
+        return cls(tuple(stored["words"]), stored["tokenizer"])

@@ -1,0 +1,139 @@
+"""From regions to captions as text: models, a vocabulary and decoding options in one graph of core ops."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.text.vocabulary import END, Vocabulary
+from vrcda_tf.decoding.beam import beam_search
+from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.decoding.rules import make_rule
+from vrcda_tf.decoding.sampling import sample
+from vrcda_tf.decoding.tokens import real_words
+from vrcda_tf.layers.linear import Linear
+from vrcda_tf.models.captioner import Captioner, Memory
+from vrcda_tf.runs.run import Checkpoint, Precision, Run
+
+
+class Predictor:
+    """Several models are an ensemble: their word probabilities are averaged.
+
+    `captions` and `details` are `tf.function`s of regions (float16 [B, R, C]) and their mask (bool [B, R]).
+    """
+
+    def __init__(self, models: Sequence[Captioner], vocabulary: Vocabulary, options: Decoding) -> None:
+        self.models, self.vocabulary, self.options = models, vocabulary, options
+        self.channels = models[0].channels
+        self.steps = options.max_words or max(model.config.max_words for model in models)
+        require(
+            options.mu is None or any(model.context for model in models),
+            f"--mu weighs the context pass, and {models[0].config.model} has none. Leave it out.",
+        )
+        self._rule = make_rule(options, vocabulary, self.steps)
+        signature = [
+            tf.TensorSpec([None, None, self.channels], tf.float16),
+            tf.TensorSpec([None, None], tf.bool),
+        ]
+        self.captions = tf.function(self._captions, input_signature=signature, autograph=False)
+        self.details = tf.function(self._details, input_signature=signature, autograph=False)
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint = "best") -> "Predictor":
+        return cls([run.load_model(checkpoint) for run in runs], runs[0].vocabulary, options)
+
+    @classmethod
+    def frozen(
+        cls,
+        runs: Sequence[Run],
+        options: Decoding,
+        checkpoint: Checkpoint = "best",
+        precision: Precision = "float32",
+    ) -> "Predictor":
+        """For many images: it starts later, takes more memory, runs faster, and cannot be exported."""
+        models = [freeze(run.load_model(checkpoint, precision)) for run in runs]
+        return cls(models, runs[0].vocabulary, options)
+
+    def search(
+        self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Memory]
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Ids [B, n_best, T] and their log-probabilities [B, n_best]."""
+        options, pairs = self.options, list(zip(self.models, memories, strict=True))
+
+        def step(words: tf.Tensor, states: list[Any]) -> tuple[tf.Tensor, list[Any]]:
+            results = [
+                model.step(memory, words, state, mu=options.mu)
+                for (model, memory), state in zip(pairs, states, strict=True)
+            ]
+            return _average([result[0] for result in results]), [result[1] for result in results]
+
+        width = options.n_best if options.samples else options.beam_size
+        states = [model.initial_state(memory, width) for model, memory in pairs]
+        if options.samples:
+            draws = _draws(regions, mask, options.seed, [width, self.steps])
+            return sample(step, states, draws, self._rule, options.temperature, options.top_k, options.top_p)
+        ranking = (options.n_best, options.length_penalty, options.groups, options.diversity)
+        return beam_search(step, states, self.steps, self._rule, *ranking)
+
+    def _captions(self, regions: tf.Tensor, mask: tf.Tensor) -> dict[str, tf.Tensor]:
+        """`captions` (string) and `log_probs`, each [B, n_best]."""
+        ids, log_probs = self.search(regions, mask, [model.prepare(regions, mask) for model in self.models])
+        return {"captions": self.vocabulary.decode(ids), "log_probs": log_probs}
+
+    def _details(self, regions: tf.Tensor, mask: tf.Tensor) -> dict[str, tf.Tensor]:
+        """`captions` and `log_probs`, and what the first model did at each word of the best caption.
+
+        Always: `words` (string [B, T], padded with ""), `word_log_probs` [B, T] and `attention` [B, T, R].
+        With relevance attention: `beta` [B, T]. With ON-LSTM: `distance` [B, T].
+        With a context pass: `draft` (string [B]), `draft_words` [B, T'] and `draft_attention` [B, T, T'].
+        All numbers are 0 past the caption's end.
+        """
+        memories = [model.prepare(regions, mask) for model in self.models]
+        ids, log_probs = self.search(regions, mask, memories)
+        best = ids[:, 0]
+        ended = tf.pad(best, [[0, 0], [0, 1]], constant_values=END)  # One more step reads the last word.
+        details = {}
+        for name, value in self.models[0].follow(memories[0], ended[:, None], self.options.mu).items():
+            value = value[:, 0, 1:] if name == "distance" else value[:, 0, :-1]
+            real = (best != END) & real_words(best)
+            details[name] = tf.where(real[..., None] if value.shape.rank == 3 else real, value, 0.0)
+        details["word_log_probs"] = details.pop("log_prob")
+        if (draft := memories[0].draft) is not None:
+            details |= {"draft": self.vocabulary.decode(draft), "draft_words": self.vocabulary.spell(draft)}
+        words = self.vocabulary.spell(best)
+        return {"captions": self.vocabulary.decode(ids), "log_probs": log_probs, "words": words, **details}
+
+
+def freeze(model: Captioner) -> Captioner:
+    """Makes a model decode from rearranged copies of its weights."""
+    if model.variable_dtype == "bfloat16":
+        _freeze_kernels(model)
+    model.updown.tabulate(model.embedding.value)
+    return model
+
+
+def _freeze_kernels(layer: keras.layers.Layer) -> None:
+    if isinstance(layer, Linear):
+        layer.freeze()
+    for inner in vars(layer).values():
+        if isinstance(inner, keras.layers.Layer):
+            _freeze_kernels(inner)
+
+
+def _average(log_probs: list[tf.Tensor]) -> tf.Tensor:
+    if len(log_probs) == 1:
+        return log_probs[0]
+    return tf.reduce_logsumexp(tf.stack(log_probs), 0) - math.log(len(log_probs))
+
+
+def _draws(regions: tf.Tensor, mask: tf.Tensor, seed: int, shape: list[int]) -> tf.Tensor:
+    """Uniform numbers [B, *shape], keyed by each image's own features so that its neighbours don't matter."""
+    bits = tf.where(mask[..., None], tf.cast(tf.bitcast(regions, tf.int16), tf.int64), 0)
+    return tf.map_fn(
+        lambda key: tf.random.stateless_uniform(shape, tf.stack([seed, key])),
+        tf.reduce_sum(bits, [1, 2]),
+        fn_output_signature=tf.TensorSpec(shape),
+    )

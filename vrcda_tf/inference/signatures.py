@@ -1,0 +1,51 @@
+"""The three signatures. A run folder is captioned through the very functions that its export holds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from vrcda_tf.inference.predictor import Predictor
+
+DEFAULT, FEATURES, DETAILS = "serving_default", "features", "details"
+IMAGE_BYTES = tf.TensorSpec([None], tf.string, "image_bytes")
+
+Tensors = dict[str, tf.Tensor]
+Encode = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
+
+
+def build(predictor: Predictor, encode: Encode | None) -> dict[str, Any]:
+    """A `tf.function` for each signature. Without an encoder, all three take features."""
+
+    def best(regions: tf.Tensor, mask: tf.Tensor) -> Tensors:
+        found = predictor.captions(regions, mask)
+        return {"caption": found["captions"][:, 0], "log_prob": found["log_probs"][:, 0]}
+
+    def taking_features(predict: Callable[..., Tensors]) -> Any:
+        spec = tf.TensorSpec([None, None, predictor.channels], tf.float32, "features")  # REST has no float16.
+        return tf.function(lambda features: predict(*_regions(features)), [spec], autograph=False)
+
+    def taking_photos(predict: Callable[..., Tensors], encode: Encode, with_boxes: bool) -> Any:
+        def answer(image_bytes: tf.Tensor) -> Tensors:
+            regions, boxes = encode(image_bytes)
+            outputs = predict(regions, tf.ones(tf.shape(regions)[:2], tf.bool))
+            return outputs | {"boxes": boxes} if with_boxes else outputs
+
+        return tf.function(answer, [IMAGE_BYTES], autograph=False)
+
+    features = taking_features(best)
+    if encode is None:
+        return {DEFAULT: features, FEATURES: features, DETAILS: taking_features(predictor.details)}
+    return {
+        DEFAULT: taking_photos(best, encode, with_boxes=False),
+        FEATURES: features,
+        DETAILS: taking_photos(predictor.details, encode, with_boxes=True),
+    }
+
+
+def _regions(features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Features rounded as the records are, and their mask. Rows of zeros are padding, unless all are."""
+    mask = tf.reduce_any(features != 0, -1)
+    finite = tf.Assert(tf.reduce_all(tf.math.is_finite(features)), ["The features hold NaN or infinity."])
+    with tf.control_dependencies([finite]):
+        return tf.saturate_cast(features, tf.float16), mask | ~tf.reduce_any(mask, -1, keepdims=True)

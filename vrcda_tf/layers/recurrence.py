@@ -1,0 +1,196 @@
+"""A loop over a caption's steps whose gradient is cheap to compile and to run.
+
+TensorFlow's own gradient of a loop keeps every intermediate, and adds a whole kernel's gradient at each step.
+`scan` keeps only each step's state and `product`s, and going backward works the rest out again. A kernel's
+gradient, Σ_t x_tᵀ dy_t, is then one matmul over all steps. The results are those of a plain Python loop.
+"""
+
+import contextvars
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from vrcda_tf.layers.packing import Packing
+
+Apply = Callable[[tf.Tensor, Any], tf.Tensor]
+Step = Callable[[Any, Any, tf.Tensor], tuple[Any, Any]]  # (memory, state, t) to (state, outputs)
+
+_pass: contextvars.ContextVar["_Forward | _Backward | None"] = contextvars.ContextVar("pass", default=None)
+
+
+def product(apply: Apply, rows: tf.Tensor, weight: Any) -> tf.Tensor:
+    """`apply(rows, weight)`, for a large weight that maps each row linearly, or looks each id up."""
+    current = _pass.get()
+    return current.product(apply, rows, weight) if current else apply(rows, weight)
+
+
+def decide(choose: Callable[[], tf.Tensor]) -> tf.Tensor:
+    """`choose()`, for a choice with no gradient that the backward pass must not make again."""
+    current = _pass.get()
+    return current.decide(choose) if current else choose()
+
+
+def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, tf.Tensor], tf.Tensor]) -> Any:
+    """The outputs [steps, B, S] of `step`, which mean something only where `live(state, t)` [B, S] held.
+
+    Shapes are static. Gradients reach the variables and `memory`, but not what `step` closes over.
+    """
+    zero = tf.constant(0)
+    with tf.GradientTape() as tape:  # A rehearsal finds the shapes and the weights. Its results are not used.
+        first = _Forward(live(state, zero), [], tape)
+        _, shapes = first.run(step, memory, state, zero)
+    weights, variables = first.weights, list(tape.watched_variables())
+
+    def going(t: tf.Tensor, state: Any, _: _Trace) -> tf.Tensor:
+        return (t < steps) & tf.reduce_any(live(state, tf.minimum(t, steps - 1)))
+
+    def forward(t: tf.Tensor, state: Any, trace: _Trace) -> Any:
+        state, now = _Forward(live(state, t), weights).run(step, memory, state, t)
+        return t + 1, state, _write(trace, t, now)
+
+    taken, _, trace = tf.while_loop(going, forward, (zero, state, _arrays(shapes, steps)))
+    trace = tf.nest.map_structure(tf.stop_gradient, _stack(trace))
+
+    def gradients(*d_outputs: tf.Tensor) -> list[tf.Tensor]:
+        def backward(t: tf.Tensor, d_state: list, sums: list, d_products: list) -> Any:
+            now, d_output = tf.nest.map_structure(lambda x: x[t], (trace, [*d_outputs]))
+            d_state, d_shared, d_now = _Backward(now, weights).run(
+                step, memory, variables, t, d_state + d_output
+            )
+            return t - 1, d_state, [*map(tf.add, sums, d_shared)], _write(d_products, t, d_now)
+
+        zeros = [[*map(tf.zeros_like, _floats(x))] for x in (state, (memory, variables))]
+        start = (taken - 1, *zeros, _arrays(shapes.products, steps))
+        *_, sums, d_products = tf.while_loop(lambda t, *_: t >= 0, backward, start)
+        of_weight = functools.partial(_weight_gradient, Packing(trace.live))
+        return [*sums, *map(of_weight, first.applies, weights, trace.rows, _stack(d_products))]
+
+    connect = tf.custom_gradient(lambda *_: (_floats(trace.outputs), gradients))
+    return _replace_floats(trace.outputs, connect(*_floats((memory, variables, weights))))
+
+
+class _Trace(NamedTuple):
+    """What the backward pass needs of a step."""
+
+    live: tf.Tensor
+    state: Any
+    rows: list[tf.Tensor]
+    products: list[tf.Tensor]
+    decisions: list[tf.Tensor]
+    outputs: Any
+
+
+class _Forward:
+    """One step, traced. Given a tape, it reads the weights behind that tape's back and collects them."""
+
+    def __init__(
+        self, live: tf.Tensor, weights: list[tf.Tensor], tape: tf.GradientTape | None = None
+    ) -> None:
+        self.weights, self._tape, self._packing = weights, tape, Packing(live)
+        self.applies: list[Apply] = []
+        self._trace = _Trace(live, None, [], [], [], None)
+
+    def run(self, step: Step, memory: Any, state: Any, t: tf.Tensor) -> tuple[Any, _Trace]:
+        new_state, outputs = _within(self, step, memory, state, t)
+        return new_state, self._trace._replace(state=state, outputs=outputs)
+
+    def product(self, apply: Apply, rows: tf.Tensor, variable: Any) -> tf.Tensor:
+        if self._tape:
+            with self._tape.stop_recording():
+                self.weights.append(tf.convert_to_tensor(variable))
+        weight = self.weights[len(self.applies)]
+        packed = not self._tape and self._packing.suits(rows, weight)
+        result = self._packing.map(lambda x: apply(x, weight), rows) if packed else apply(rows, weight)
+        self.applies.append(apply)
+        self._trace.rows.append(rows)
+        self._trace.products.append(result)
+        return result
+
+    def decide(self, choose: Callable[[], tf.Tensor]) -> tf.Tensor:
+        self._trace.decisions.append(choose())
+        return self._trace.decisions[-1]
+
+
+class _Backward:
+    """The same step again, with the products and decisions of its trace."""
+
+    def __init__(self, trace: _Trace, weights: list[tf.Tensor]) -> None:
+        self._trace, self._packing = trace, Packing(trace.live)
+        self._products, self._decisions = zip(trace.products, weights, strict=True), iter(trace.decisions)
+
+    def run(self, step: Step, memory: Any, variables: list, t: tf.Tensor, d_results: list) -> Any:
+        """The gradients by the state, by the memory and the variables, and by the products."""
+        shared = [*map(tf.identity, _floats(memory))]
+        sources = (_floats(self._trace.state), shared + variables, self._trace.products)
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            results = _floats(_within(self, step, _replace_floats(memory, shared), self._trace.state, t))
+        found = tape.gradient(results, sources, d_results, unconnected_gradients="zero")
+        return tf.nest.map_structure(tf.convert_to_tensor, found)
+
+    def product(self, apply: Apply, rows: tf.Tensor, _: Any) -> tf.Tensor:
+        saved, weight = next(self._products)
+        if not rows.dtype.is_floating:
+            return saved
+
+        def by_rows(dy: tf.Tensor) -> tf.Tensor:  # `apply` is linear, so any rows give the same gradient.
+            return _pull_back(lambda x: apply(x, weight), rows[: dy.shape[0]], dy)
+
+        def gradients(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return self._packing.map(by_rows, dy) if self._packing.suits(rows, weight) else by_rows(dy), dy
+
+        return tf.custom_gradient(lambda _, y: (y, gradients))(rows, saved)
+
+    def decide(self, _: Callable[[], tf.Tensor]) -> tf.Tensor:
+        return next(self._decisions)
+
+
+def _within(current: _Forward | _Backward, step: Step, *arguments: Any) -> tuple[Any, Any]:
+    token = _pass.set(current)
+    try:
+        return step(*arguments)
+    finally:
+        _pass.reset(token)
+
+
+def _weight_gradient(packing: Packing, apply: Apply, weight: tf.Tensor, *by_step: tf.Tensor) -> tf.Tensor:
+    def gradient(rows: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
+        return _pull_back(lambda w: apply(rows, w), weight, dy)
+
+    rows, dy = (tf.reshape(x, [-1, *x.shape[2:]]) for x in by_step)  # All steps as one.
+    return packing.reduce(gradient, rows, dy) if packing.suits(rows, weight) else gradient(rows, dy)
+
+
+def _pull_back(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
+    """The gradient by x. The function's own value is not needed, so the graph never computes it."""
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = function(x)
+    return tf.convert_to_tensor(tape.gradient(y, x, dy))
+
+
+def _is_float(x: Any) -> bool:
+    return x is not None and x.dtype.is_floating
+
+
+def _floats(nest: Any) -> list[tf.Tensor]:
+    return [tf.convert_to_tensor(x) for x in tf.nest.flatten(nest) if _is_float(x)]
+
+
+def _replace_floats(nest: Any, floats: Sequence[tf.Tensor]) -> Any:
+    new = iter(floats)
+    return tf.nest.map_structure(lambda x: next(new) if _is_float(x) else x, nest)
+
+
+def _arrays(like: Any, steps: int) -> Any:
+    return tf.nest.map_structure(lambda x: tf.TensorArray(x.dtype, steps, element_shape=x.shape), like)
+
+
+def _write(arrays: Any, t: tf.Tensor, values: Any) -> Any:
+    return tf.nest.map_structure(lambda array, value: array.write(t, value), arrays, values)
+
+
+def _stack(arrays: Any) -> Any:
+    return tf.nest.map_structure(lambda array: array.stack(), arrays)

@@ -1,0 +1,1 @@
+"""The decoder interface and registry, and one module for each decoder family."""

@@ -1,0 +1,50 @@
+"""The checkpoints from which training resumes: the newest, and the one before it."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.runs import weights
+
+_NAME = re.compile(r"\d{10}\.npz")
+
+
+class Checkpoints:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def paths(self) -> list[str]:
+        """The newest first."""
+        names = sorted(filter(_NAME.fullmatch, self._names()), reverse=True)
+        return [os.path.join(self.folder, name) for name in names]
+
+    def save(self, step: int, variables: Mapping[str, tf.Variable], note: Any) -> None:
+        """Nothing is removed until the new checkpoint is whole."""
+        path = os.path.join(self.folder, f"{step:010}.npz")
+        weights.write(path, variables, note)
+        kept = [other for other in self.paths() if other <= path][:2]
+        for name in self._names():
+            ours = _NAME.fullmatch(name) or name.endswith(storage.UNFINISHED)
+            if ours and os.path.join(self.folder, name) not in kept:
+                tf.io.gfile.remove(os.path.join(self.folder, name))
+
+    def newest(self) -> tuple[dict[str, np.ndarray], Any]:
+        """The arrays and the note of the newest checkpoint that is whole."""
+        paths = self.paths()
+        require(paths, f"{self.folder} holds no checkpoint yet. Let `vrcda train` run for longer.")
+        for path in paths:
+            try:
+                return weights.read(path)
+            except weights.Damaged as error:
+                print(f"{error} Going back to the checkpoint before it.", file=sys.stderr)
+        raise UserError(f"No checkpoint in {self.folder} is whole. Train into a new folder with --init_from.")
+
+    def _names(self) -> list[str]:
+        return tf.io.gfile.listdir(self.folder) if tf.io.gfile.isdir(self.folder) else []

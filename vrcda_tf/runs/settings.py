@@ -1,0 +1,116 @@
+"""How a model is trained, and the schedules that follow from that."""
+
+import dataclasses
+import math
+import os
+from typing import Annotated, Literal
+
+from tfrecords_tools.io.errors import check_range, require
+from tfrecords_tools.text import tokenizers
+
+PHASES = ("xe", "scst")
+
+Path = str | os.PathLike[str]
+# `best` is whichever phase's best weights score higher on validation.
+Checkpoint = Literal["best", "xe", "scst", "latest"]
+Precision = Literal["float32", "bfloat16"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Training:
+    xe_epochs: Annotated[int, "Epochs of cross-entropy training."] = 10
+    scst_epochs: Annotated[int, "Epochs of SCST, from the best cross-entropy weights."] = 3
+    patience: Annotated[int, "End a phase after this many epochs with no better CIDEr. 0 never does."] = 0
+    batch_size: Annotated[int, "Images in an update, over all devices."] = 16
+    captions_per_image: Annotated[int, "Captions of each image in an update: references, or samples."] = 5
+    seed: Annotated[int, "Seed of the weights, the data's order, dropout and sampling."] = 0
+    init_from: Annotated[str | None, "A run folder whose best weights to start from, or shipped."] = None
+
+    word_vectors: Annotated[
+        str | None, "A GloVe or word2vec text file that a new run's word embeddings start from."
+    ] = None
+
+    tokenizer: Annotated[
+        tokenizers.Tokenizer | None, "How to split words. By default, told from the text."
+    ] = None
+    min_count: Annotated[int | None, "Words seen less often are unknown. By default 1, 2 or 5, by size."] = (
+        None
+    )
+
+    optimizer: Annotated[Literal["adam", "sgd"], "The update rule."] = "adam"
+    learning_rate: Annotated[float, "The highest rate of cross-entropy training."] = 2e-3
+    scst_learning_rate: Annotated[float, "The highest rate of SCST."] = 2e-4
+    schedule: Annotated[Literal["cosine", "step", "constant"], "How the rate falls in each phase."] = "cosine"
+    warmup: Annotated[float, "Share of each phase over which the rate rises from 0."] = 0.03
+    decay_after: Annotated[int, "With the step schedule: epochs before the first decay."] = 10
+    decay_every: Annotated[int, "With the step schedule: epochs between decays."] = 3
+    decay_rate: Annotated[float, "With the step schedule: the factor of each decay."] = 0.8
+    momentum: Annotated[float, "Adam's β1, or SGD's momentum."] = 0.9
+    weight_decay: Annotated[float, "Decay of the matrices apart from their gradient, as in AdamW."] = 0.05
+    l2: Annotated[float, "λ of a penalty λ ‖θ‖² in the loss."] = 0.0
+    clip_norm: Annotated[float, "The largest norm of the whole gradient. 0 never clips."] = 5.0
+
+    label_smoothing: Annotated[float, "Probability that the targets spread over all words."] = 0.1
+    draft_loss: Annotated[float, "Weight of the first pass's own cross-entropy, beside the mixture's."] = 0.3
+    scheduled_sampling: Annotated[float, "Chance of reading the model's own word, reached at the end."] = 0.0
+    coverage_loss: Annotated[
+        float, "λ of the penalty λ Σ_i (1 − Σ_t α_ti)², which spreads attention over the regions."
+    ] = 0.0
+    reward: Annotated[str, "SCST's reward: cider, or one that a --plugin registers."] = "cider"
+    bleu_weight: Annotated[float, "Weight of sentence BLEU-4, added to the reward."] = 0.0
+    repeat_penalty: Annotated[float, "Taken off the reward for each repeat of a content word."] = 0.0
+    baseline: Annotated[Literal["mean", "greedy"], "SCST's: the other samples' mean reward, or greedy's."] = (
+        "mean"
+    )
+    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 0.5
+
+    def __post_init__(self) -> None:
+        check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm", 0)
+        check_range(self, "batch_size captions_per_image min_count decay_every", 1, 100_000)
+        check_range(self, "learning_rate scst_learning_rate weight_decay l2 draft_loss", 0, 1000)
+        check_range(self, "coverage_loss bleu_weight repeat_penalty", 0, 1000)
+        check_range(self, "warmup decay_rate label_smoothing scheduled_sampling", 0, 1)
+        check_range(self, "momentum", 0, 0.999)
+        check_range(self, "scst_temperature", 0.05, 10)
+        require(
+            not (self.scst_epochs and self.baseline == "mean" and self.captions_per_image == 1),
+            "--baseline=mean needs other samples. Raise --captions_per_image, or give --baseline=greedy.",
+        )
+
+    def epochs(self, phase: str) -> int:
+        return self.xe_epochs if phase == "xe" else self.scst_epochs
+
+    def rate(self, phase: str, step: int, steps_per_epoch: int) -> float:
+        """The learning rate at a step, counted from 0 in each phase."""
+        steps = self.epochs(phase) * steps_per_epoch
+        decays = (step // steps_per_epoch - self.decay_after) // self.decay_every + 1
+        fall = {
+            "cosine": (1 + math.cos(math.pi * step / steps)) / 2,
+            "step": self.decay_rate ** max(decays, 0),
+            "constant": 1.0,
+        }[self.schedule]
+        rise = min(1, (step + 1) / max(self.warmup * steps, 1))
+        return (self.learning_rate if phase == "xe" else self.scst_learning_rate) * rise * fall
+
+
+@dataclasses.dataclass(frozen=True)
+class Hardware:
+    """These may change each time that a run resumes."""
+
+    strategy: Annotated[
+        Literal["auto", "mirrored", "multi_worker", "tpu"],
+        "auto takes a TPU if --tpu is given, the workers of TF_CONFIG if it is set, and else all GPUs.",
+    ] = "auto"
+    tpu: Annotated[str | None, "The TPU's name. On a TPU VM, local."] = None
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"], "Of the arithmetic. auto is bfloat16 on a TPU or a newer GPU."
+    ] = "auto"
+    xla: Annotated[bool, "Compile the steps with XLA. --noxla starts sooner, and runs slower."] = True
+    accumulate: Annotated[int, "Take each device's share of a batch in this many passes, to save memory."] = 1
+    steps_per_call: Annotated[int, "Updates in each call from the host. About 50 suits a TPU."] = 1
+    checkpoint_steps: Annotated[int, "Updates between checkpoints. Each epoch also ends with one."] = 500
+
+    def __post_init__(self) -> None:
+        check_range(self, "accumulate steps_per_call checkpoint_steps", 1)
+        require(self.tpu or self.strategy != "tpu", "--strategy=tpu needs --tpu=NAME, or --tpu=local.")
+        require(not self.tpu or self.strategy in ("auto", "tpu"), "--tpu needs --strategy=tpu.")

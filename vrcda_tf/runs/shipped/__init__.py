@@ -1,0 +1,16 @@
+"""The trained captioner that comes with the package. This folder is its run folder.
+
+It learnt from Flickr8k, which is for non-commercial use. docs/model-card.md describes it.
+"""
+
+import os
+
+from tfrecords_tools.io import files
+
+NAME = "shipped"
+FOLDER = os.path.dirname(__file__)
+
+
+def resolve(path: str) -> str:
+    """The name stands for this folder, unless the user has a folder of that name."""
+    return FOLDER if path == NAME and not files.exists(path) else path
