@@ -26,10 +26,6 @@ class Training:
     seed: Annotated[int, "Seed of the weights, the data's order, dropout and sampling."] = 0
     init_from: Annotated[str | None, "A run folder whose best weights to start from, or shipped."] = None
 
-    word_vectors: Annotated[
-        str | None, "A GloVe or word2vec text file that a new run's word embeddings start from."
-    ] = None
-
     tokenizer: Annotated[
         tokenizers.Tokenizer | None, "How to split words. By default, told from the text."
     ] = None
@@ -53,29 +49,47 @@ class Training:
     label_smoothing: Annotated[float, "Probability that the targets spread over all words."] = 0.1
     draft_loss: Annotated[float, "Weight of the first pass's own cross-entropy, beside the mixture's."] = 0.3
     scheduled_sampling: Annotated[float, "Chance of reading the model's own word, reached at the end."] = 0.0
+    baseline: Annotated[Literal["mean", "greedy"], "SCST's: the other samples' mean reward, or greedy's."] = (
+        "mean"
+    )
+    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 0.5
+
+    all_captions: Annotated[
+        bool, "Cover every caption in each cross-entropy epoch, not just --captions_per_image of each image."
+    ] = False
+    scst_samples: Annotated[int | None, "SCST's samples of each image. By default, --captions_per_image."] = (
+        None
+    )
+    scst_batch_size: Annotated[int | None, "Images in an SCST update. By default, --batch_size."] = None
+    scst_min_captions: Annotated[int, "SCST trains only on images with at least this many captions."] = 1
     coverage_loss: Annotated[
         float, "λ of the penalty λ Σ_i (1 − Σ_t α_ti)², which spreads attention over the regions."
     ] = 0.0
     reward: Annotated[str, "SCST's reward: cider, or one that a --plugin registers."] = "cider"
     bleu_weight: Annotated[float, "Weight of sentence BLEU-4, added to the reward."] = 0.0
     repeat_penalty: Annotated[float, "Taken off the reward for each repeat of a content word."] = 0.0
-    baseline: Annotated[Literal["mean", "greedy"], "SCST's: the other samples' mean reward, or greedy's."] = (
-        "mean"
-    )
-    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 0.5
+    word_vectors: Annotated[
+        str | None, "A GloVe or word2vec text file that a new run's word embeddings start from."
+    ] = None
 
     def __post_init__(self) -> None:
         check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm", 0)
         check_range(self, "batch_size captions_per_image min_count decay_every", 1, 100_000)
+        check_range(self, "scst_samples scst_batch_size scst_min_captions", 1, 100_000)
         check_range(self, "learning_rate scst_learning_rate weight_decay l2 draft_loss", 0, 1000)
         check_range(self, "coverage_loss bleu_weight repeat_penalty", 0, 1000)
         check_range(self, "warmup decay_rate label_smoothing scheduled_sampling", 0, 1)
         check_range(self, "momentum", 0, 0.999)
         check_range(self, "scst_temperature", 0.05, 10)
         require(
-            not (self.scst_epochs and self.baseline == "mean" and self.captions_per_image == 1),
-            "--baseline=mean needs other samples. Raise --captions_per_image, or give --baseline=greedy.",
+            not (self.scst_epochs and self.baseline == "mean" and self.samples == 1),
+            "--baseline=mean needs other samples. Raise --scst_samples, or give --baseline=greedy.",
         )
+
+    @property
+    def samples(self) -> int:
+        """How many captions SCST samples for each image."""
+        return self.scst_samples or self.captions_per_image
 
     def epochs(self, phase: str) -> int:
         return self.xe_epochs if phase == "xe" else self.scst_epochs
