@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from vrcda_tf.runs.run import Checkpoint
     from vrcda_tf.serving.client import Client
 
+__version__ = "0.2.0"
 __all__ = ["Caption", "Client", "Model", "UserError", "load"]
 
 
