@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfrecords_tools.text import tokenizers
+from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.evaluation import java
 
 needs_java = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
@@ -109,3 +110,11 @@ PIECES = [*" ".join(PTB).split(), "shouldn't've", "gonna", "[a]", "狗在跑", "
 def test_joined_words_tokenize_back_to_themselves(pieces, tokenizer):
     [words] = tokenizers.tokenize([" ".join(pieces)], tokenizer)
     assert tokenizers.tokenize([joined(words, tokenizer)], tokenizer) == [words]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from([*PIECES, "$ ٣ %", "หมาวิ่ง"]), max_size=8), TOKENIZERS, st.data())
+def test_text_in_plain_python_equals_the_graphs(pieces, tokenizer, data):
+    vocabulary = Vocabulary.build(tokenizers.tokenize(pieces, tokenizer), tokenizer=tokenizer)
+    ids = [*data.draw(st.lists(st.integers(0, len(vocabulary) - 1), max_size=12)), END]
+    assert vocabulary.text(ids) == vocabulary.decode(tf.constant(ids)).numpy().decode()

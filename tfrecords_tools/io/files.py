@@ -1,32 +1,36 @@
-"""Users' files, local or remote. Only a remote path such as `gs://...` loads TensorFlow."""
+"""File operations for local and remote paths alike.
 
-import glob as local
+Only a remote path such as `gs://...` loads TensorFlow. A failure is an `OSError` on either kind.
+"""
+
+import glob as local_glob
 import io
 import os
 import re
-from typing import IO, Any
+import shutil
+from typing import IO
 
 import charset_normalizer
 
+from tfrecords_tools.io import remote
 from tfrecords_tools.io.errors import UserError, require
 
 MAX_BYTES = 2**30  # Seven times Karpathy's COCO file.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]  # With more, short files are guessed wrongly.
 _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"%PDF")
+_REMOTE = re.compile(r"[a-z][a-z0-9]*://")
 
 
-def _gfile() -> Any:
-    import tensorflow as tf
-
-    return tf.io.gfile
-
-
-def is_folder(path: str) -> bool:
-    return _gfile().isdir(path) if "://" in path else os.path.isdir(path)
+def is_remote(path: str) -> bool:
+    return bool(_REMOTE.match(os.fspath(path)))
 
 
 def exists(path: str) -> bool:
-    return _gfile().exists(path) if "://" in path else os.path.exists(path)
+    return remote.call("exists", path) if is_remote(path) else os.path.exists(path)
+
+
+def is_folder(path: str) -> bool:
+    return remote.call("isdir", path) if is_remote(path) else os.path.isdir(path)
 
 
 def is_file(path: str) -> bool:
@@ -34,54 +38,84 @@ def is_file(path: str) -> bool:
 
 
 def size(path: str) -> int:
-    return _gfile().stat(path).length if "://" in path else os.path.getsize(path)
+    return remote.call("stat", path).length if is_remote(path) else os.path.getsize(path)
+
+
+def modified(path: str) -> int:
+    """When a file was last written, in nanoseconds."""
+    return remote.call("stat", path).mtime_nsec if is_remote(path) else os.stat(path).st_mtime_ns
+
+
+def listdir(folder: str) -> list[str]:
+    """All the names in a folder, sorted."""
+    names = remote.call("listdir", folder) if is_remote(folder) else os.listdir(folder or ".")
+    return sorted(name.rstrip("/") for name in names)
 
 
 def children(folder: str) -> list[str]:
     """The names in a folder, sorted, without hidden ones."""
-    names = _gfile().listdir(folder) if "://" in folder else os.listdir(folder or ".")
-    return sorted(name.rstrip("/") for name in names if not name.startswith((".", "__MACOSX")))
+    return [name for name in listdir(folder) if not name.startswith((".", "__MACOSX"))]
 
 
-def walk(folder: str, depth: int = 6) -> list[str]:
-    """The files under a folder, relative to it. The depth bounds a loop of links."""
+def walk(folder: str) -> list[str]:
+    """The files at any depth under a folder, relative to it, without hidden ones.
+
+    Links are followed, except one that leads back to a folder that it lies in.
+    """
     found = []
-    for name in children(folder):
-        if not is_folder(path := os.path.join(folder, name)):
+    pending: list[tuple[str, frozenset[str]]] = [("", frozenset())]
+    while pending:
+        name, above = pending.pop()
+        path = os.path.join(folder, name) if name else folder
+        if name and not is_folder(path):
             found.append(name)
-        elif depth:
-            found += [f"{name}/{below}" for below in walk(path, depth - 1)]
+        elif (real := path if is_remote(path) else os.path.realpath(path)) not in above:
+            above |= {real}
+            pending += [(os.path.join(name, child), above) for child in reversed(children(path))]
     return found
 
 
 def glob(pattern: str) -> list[str]:
-    return sorted(_gfile().glob(pattern) if "://" in pattern else local.glob(pattern))
+    """The paths that match a pattern. In a user's folder, whose name may hold a `[`, use `listdir`."""
+    return sorted(remote.call("glob", pattern) if is_remote(pattern) else local_glob.glob(pattern))
 
 
-class _Remote(io.RawIOBase):
-    """A `GFile` with the interface of Python's own files, which h5py and a bounded `readline` need."""
+def make_folder(path: str) -> None:
+    """Makes a folder and its parents, unless it exists."""
+    if is_remote(path):
+        remote.call("makedirs", path)
+    else:
+        os.makedirs(path or ".", exist_ok=True)
 
-    def __init__(self, path: str) -> None:
-        self._file = _gfile().GFile(path, "rb")
 
-    def readable(self) -> bool:
-        return True
+def rename(path: str, target: str) -> None:
+    """Moves a file or a folder. A file that is at the target is replaced."""
+    if is_remote(path):
+        remote.call("rename", path, target, True)
+    else:
+        os.replace(path, target)
 
-    seekable = readable
 
-    def readinto(self, buffer: Any) -> int:
-        content = self._file.read(len(buffer))
-        buffer[: len(content)] = content
-        return len(content)
+def remove(path: str) -> None:
+    """Removes a file, or a folder with all that it holds. A path that does not exist is no error."""
+    if is_remote(path):
+        if exists(path):
+            remote.call("rmtree" if is_folder(path) else "remove", path)
+    elif os.path.isdir(path) and not os.path.islink(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.remove(path)
 
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._file.seek(offset, whence)
-        return self._file.tell()
+
+def create(path: str) -> IO[bytes]:
+    """Opens a file for writing. `storage.writing` makes one that appears whole or not at all."""
+    return io.BufferedWriter(remote.File(path, "wb"), 2**20) if is_remote(path) else open(path, "wb")
 
 
 def open_bytes(path: str) -> IO[bytes]:
+    """Opens a file for reading, or raises a `UserError` if there is none."""
     require(is_file(path), f"{path} does not exist.")
-    return io.BufferedReader(_Remote(path), 2**20) if "://" in path else open(path, "rb", 2**18)
+    return io.BufferedReader(remote.File(path, "rb"), 2**20) if is_remote(path) else open(path, "rb", 2**18)
 
 
 def read_bytes(path: str) -> bytes:

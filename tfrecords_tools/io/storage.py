@@ -1,41 +1,46 @@
-"""Stored files and folders, all through `tf.io.gfile` so that `gs://` paths work."""
+"""The files that vrcda stores: whole writes, JSON and manifests, on local or remote storage."""
 
 import contextlib
 import json
 import os
 import uuid
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
-import tensorflow as tf
-
+from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
 
 UNFINISHED = ".unfinished"
 
 
 def read_json(path: str) -> Any:
+    content = files.read_bytes(path)
     try:
-        with tf.io.gfile.GFile(path, "rb") as file:
-            return json.loads(file.read())
-    except tf.errors.NotFoundError:
-        raise UserError(f"{path} does not exist.") from None
-    except ValueError as error:
+        return json.loads(content)
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
 
 
 @contextlib.contextmanager
-def writing(path: str) -> Iterator[tf.io.gfile.GFile]:
-    """Opens a file that appears whole or not at all, and makes its folder."""
-    tf.io.gfile.makedirs(os.path.dirname(path) or ".")
+def writing(path: str) -> Iterator[IO[bytes]]:
+    """Opens a binary file that appears whole or not at all, and makes its folder.
+
+    Raises:
+        OSError: If it cannot be written, as on a full disk. The error's `filename` is `path`.
+    """
+    path = os.fspath(path)
+    files.make_folder(os.path.dirname(path))
     scratch = f"{path}.{uuid.uuid4().hex}{UNFINISHED}"
     try:
-        with tf.io.gfile.GFile(scratch, "wb") as file:
+        with files.create(scratch) as file:
             yield file
-        tf.io.gfile.rename(scratch, path, overwrite=True)
+        files.rename(scratch, path)
+    except OSError as error:
+        if error.errno and error.filename in (None, scratch):
+            raise OSError(error.errno, error.strerror, path) from error
+        raise
     finally:
-        if tf.io.gfile.exists(scratch):
-            tf.io.gfile.remove(scratch)
+        files.remove(scratch)
 
 
 def write_bytes(path: str, content: bytes) -> None:
@@ -59,10 +64,10 @@ def read_manifest(path: str, newest_version: int) -> dict[str, Any]:
 
 def require_empty(folder: str, flag: str) -> None:
     """Refuses an output folder that already holds something."""
-    if not tf.io.gfile.exists(folder):
+    if not files.exists(folder):
         return
-    require(tf.io.gfile.isdir(folder), f"{folder} is a file. Give {flag} a new or empty folder.")
-    held = sorted(name for name in tf.io.gfile.listdir(folder) if not name.endswith(UNFINISHED))
+    require(files.is_folder(folder), f"{folder} is a file. Give {flag} a new or empty folder.")
+    held = [name for name in files.listdir(folder) if not name.endswith(UNFINISHED)]
     require(
         not held, f"{folder} holds other files ({', '.join(held[:3])}). Give {flag} a new or empty folder."
     )

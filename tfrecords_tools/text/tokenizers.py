@@ -7,10 +7,15 @@
 All three fold case and drop sentence punctuation. The patterns are RE2's.
 """
 
-from collections.abc import Sequence
-from typing import Literal
+from __future__ import annotations
 
-import tensorflow as tf
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal
+
+import regex
+
+if TYPE_CHECKING:
+    import tensorflow as tf
 
 Tokenizer = Literal["ptb", "plain", "characters"]
 _Rules = list[tuple[str, str]]  # Patterns and their replacements, applied in order.
@@ -65,8 +70,8 @@ _JOINING: dict[Tokenizer, _Rules] = {
     "ptb": [
         (rf"([\pL\pN]) ({_CLITIC}|[?!]{{2,}})( |$)", r"\1\2\3"),
         (r"(^| )(gon|wan) na( |$)", r"\1\2na\3"),
-        (r"([#$]) (\d)", r"\1\2"),
-        (r"(\d) %", r"\1%"),
+        (r"([#$]) ([0-9])", r"\1\2"),
+        (r"([0-9]) %", r"\1%"),
         *((f"{name} ?" if "-l" in name else f" ?{name}", bracket) for bracket, name in _BRACKETS.items()),
     ],
     "plain": [],
@@ -76,8 +81,7 @@ _JOINING: dict[Tokenizer, _Rules] = {
 
 def detect(captions: Sequence[str]) -> Tokenizer:
     """`characters` if most captions hold an unspaced script such as Chinese, else `ptb`."""
-    unspaced = tf.strings.regex_full_match(_tensor(captions), f"(?s).*{_UNSPACED}.*")
-    return "characters" if 2 * unspaced.numpy().sum() > len(captions) else "ptb"
+    return "characters" if 2 * _count(_UNSPACED, captions) > len(captions) else "ptb"
 
 
 def for_scores(tokenizer: Tokenizer) -> Tokenizer:
@@ -87,6 +91,7 @@ def for_scores(tokenizer: Tokenizer) -> Tokenizer:
 
 def tokenize(captions: Sequence[str], tokenizer: Tokenizer) -> list[list[str]]:
     """Each caption's words. No word is empty or holds white space."""
+    import tensorflow as tf
     import tensorflow_text  # Here, so that `join` and the exports built on it need core TensorFlow alone.
 
     # A corpus repeats few pieces many times, so the rules see each distinct piece once.
@@ -100,16 +105,36 @@ def tokenize(captions: Sequence[str], tokenizer: Tokenizer) -> list[list[str]]:
 
 def join(words: tf.Tensor, tokenizer: Tokenizer) -> tf.Tensor:
     """Words [..., T], padded with "", as natural text [...] that tokenizes back to them. Core ops only."""
+    import tensorflow as tf
+
     text = tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))
     return _rewrite(text, [(" +", " "), *_JOINING[tokenizer]])
 
 
+def detokenize(words: Iterable[str], tokenizer: Tokenizer) -> str:
+    """What `join` gives for one caption's words, in plain Python."""
+    text = " ".join(word for word in words if word)
+    for pattern, replacement in _JOINING[tokenizer]:
+        text = regex.sub(pattern, replacement, text)
+    return text
+
+
+def _count(pattern: str, captions: Iterable[str]) -> int:
+    """How many captions hold a match."""
+    search = regex.compile(pattern).search
+    return sum(bool(search(caption)) for caption in captions)
+
+
 def _rewrite(text: tf.Tensor, rules: _Rules) -> tf.Tensor:
+    import tensorflow as tf
+
     for pattern, replacement in rules:
         text = tf.strings.regex_replace(text, pattern, replacement)
     return text
 
 
 def _tensor(texts: Sequence[str]) -> tf.Tensor:
+    import tensorflow as tf
+
     encoded = [text.encode(errors="ignore") for text in texts]  # JSON allows half an emoji.
     return tf.constant(encoded, tf.string)

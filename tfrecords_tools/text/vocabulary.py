@@ -1,14 +1,18 @@
 """Words to ids and back."""
 
+from __future__ import annotations
+
 import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-
-import tensorflow as tf
+from typing import TYPE_CHECKING
 
 from tfrecords_tools.io import storage
 from tfrecords_tools.text import tokenizers
+
+if TYPE_CHECKING:
+    import tensorflow as tf
 
 END = 0  # Also starts a caption, and pads it.
 UNKNOWN = 1
@@ -31,14 +35,14 @@ class Vocabulary:
         captions: Sequence[Sequence[str]],
         min_count: int | None = None,
         tokenizer: tokenizers.Tokenizer = "ptb",
-    ) -> "Vocabulary":
+    ) -> Vocabulary:
         """The words that occur `min_count` times or more in tokenized captions, the commonest first."""
         min_count = min_count or default_min_count(len(captions))
         counts = collections.Counter(word for caption in captions for word in caption)
         kept = sorted((w for w in counts if counts[w] >= min_count), key=lambda w: (-counts[w], w))
         return cls(_SPECIAL, tokenizer).extended(kept)
 
-    def extended(self, words: Iterable[str]) -> "Vocabulary":
+    def extended(self, words: Iterable[str]) -> Vocabulary:
         """This vocabulary with any new words added at its end, so that every id keeps its meaning."""
         return dataclasses.replace(self, words=tuple(dict.fromkeys([*self.words, *words])))
 
@@ -54,16 +58,22 @@ class Vocabulary:
 
     def spell(self, ids: tf.Tensor) -> tf.Tensor:
         """Each id's word, with "" for the end."""
+        import tensorflow as tf
+
         return tf.gather(["", *self.words[1:]], ids)
 
     def decode(self, ids: tf.Tensor) -> tf.Tensor:
         """Ids [..., T], padded with END, as text [...]. Core ops only."""
         return tokenizers.join(self.spell(ids), self.tokenizer)
 
+    def text(self, ids: Iterable[int]) -> str:
+        """What `decode` gives for one caption's ids, without TensorFlow."""
+        return tokenizers.detokenize((self.words[number] for number in ids if number != END), self.tokenizer)
+
     def save(self, path: str) -> None:
         storage.write_json(path, {"tokenizer": self.tokenizer, "words": self.words})
 
     @classmethod
-    def read(cls, path: str) -> "Vocabulary":
+    def read(cls, path: str) -> Vocabulary:
         stored = storage.read_json(path)
         return cls(tuple(stored["words"]), stored["tokenizer"])

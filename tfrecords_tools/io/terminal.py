@@ -1,0 +1,19 @@
+"""Users' text on a terminal."""
+
+import re
+
+# Control characters, line separators, the marks that reverse a line, and a file name's undecodable bytes.
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, keep: str = "") -> str:
+    r"""Makes a file name or a caption safe to print.
+
+    Args:
+        text: Any text.
+        keep: Characters to leave as they are, such as "\n" in a message of several lines.
+
+    Returns:
+        The text with each control character spelt as its escape, such as `\x1b`. All else is unchanged.
+    """
+    return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
