@@ -3,20 +3,22 @@
 import dataclasses
 import hashlib
 import os
+import typing
+from typing import Literal
 
-import tensorflow as tf
-
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import require
 
 NAMES = ("resnet18", "resnet50", "dinov2_small", "siglip_base", "detr")
+EncoderPrecision = Literal["float32", "bfloat16", "int8"]
+PRECISIONS: tuple[EncoderPrecision, ...] = typing.get_args(EncoderPrecision)
 SPEC_FILE = "encoder.json"
 MODEL_FILE = "encoder.keras"
 
 
 @dataclasses.dataclass(frozen=True)
 class EncoderSpec:
-    """Two specs are equal if they give the same features."""
+    """Two specs are equal if a model trained on one runs on the other. So precision is no part of a spec."""
 
     name: str = "resnet50"  # One of NAMES, or "keras-" and the digest of a user's model.
     grid: int | None = None  # The side that the grid of regions is pooled to.
@@ -50,6 +52,6 @@ class EncoderSpec:
 
 
 def read_model(path: str) -> bytes:
-    require(tf.io.gfile.exists(path), f"The encoder {path} does not exist.")
-    with tf.io.gfile.GFile(path, "rb") as file:
+    require(files.is_file(path), f"The encoder {path} does not exist.")
+    with files.open_bytes(path) as file:
         return file.read()

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.prepare import from_features, from_photos, progress
+from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import Preparation
-from tfrecords_tools.records import writer
 from tfrecords_tools.records.data_folder import DataFolder
 
 
@@ -20,6 +19,11 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
     for note in read.notes:
         progress.say(note)
     require(read.images, "The annotations hold no image for training, validation or testing.")
+
+    # Imported only now, so that a mistake in the settings or the captions does not wait for TensorFlow.
+    from tfrecords_tools.prepare import from_features, from_photos
+    from tfrecords_tools.records import writer
+
     plan = {"annotations": _digest(read.images), "shard_size": settings.shard_size}
     folder = writer.FolderWriter(os.path.expanduser(settings.out_dir))
     shards, facts = (from_features if settings.features else from_photos).write(folder, plan, read, settings)

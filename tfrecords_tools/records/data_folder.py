@@ -3,11 +3,9 @@
 import dataclasses
 import os
 
-import tensorflow as tf
-
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.encoders import EncoderSpec
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import require
 
 FORMAT_VERSION = 1
@@ -41,10 +39,10 @@ class DataFolder:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "DataFolder":
         path = os.path.expanduser(path)
-        require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda prepare`.")
-        if not tf.io.gfile.exists(os.path.join(path, MANIFEST)):
+        require(files.exists(path), f"{path} does not exist. Make it with `vrcda prepare`.")
+        if not files.exists(os.path.join(path, MANIFEST)):
             require(
-                not tf.io.gfile.exists(os.path.join(path, PLAN)),
+                not files.exists(os.path.join(path, PLAN)),
                 f"{path} is unfinished. Run the same `vrcda prepare` again, and it resumes.",
             )
             require(False, f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.")

@@ -1,0 +1,57 @@
+"""The devices that TensorFlow finds: their set-up, their names, and GPUs that it could not load."""
+
+import collections
+import contextlib
+import glob
+import os
+
+import tensorflow as tf
+
+_NVIDIA_DEVICE_FILES = "/dev/nvidia[0-9]*"  # The driver makes one for each GPU.
+
+
+def enable_memory_growth() -> None:
+    """Makes TensorFlow take GPU memory as it needs it, not all at once. Call it before the first op."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        # Once a program has started its GPUs or split them into logical devices, its own choice stands.
+        with contextlib.suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def cpu_cores() -> int:
+    """The number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def describe_cpu() -> str:
+    """A phrase such as "the CPU (8 cores)"."""
+    return f"the CPU ({cpu_cores()} core{'s' * (cpu_cores() > 1)})"
+
+
+def describe(max_gpus: int | None = None) -> str:
+    """Names the visible GPUs, or else the CPU.
+
+    Args:
+        max_gpus: How many of the GPUs the caller uses. By default, all.
+
+    Returns:
+        A phrase such as "2 GPUs (NVIDIA A100)" or "the CPU (8 cores)".
+    """
+    gpus = tf.config.get_visible_devices("GPU")[:max_gpus]
+    models = collections.Counter(
+        tf.config.experimental.get_device_details(gpu).get("device_name", "unknown model") for gpu in gpus
+    )
+    counted = [f"{count} GPU{'s' * (count > 1)} ({model})" for model, count in models.items()]
+    return " and ".join(counted) or describe_cpu()
+
+
+def unused_gpu_warning() -> str | None:
+    """A warning if the machine has an NVIDIA GPU that TensorFlow could not load, and otherwise None."""
+    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if hidden_on_purpose or tf.config.list_physical_devices("GPU") or not glob.glob(_NVIDIA_DEVICE_FILES):
+        return None
+    return (
+        "Warning: this machine has an NVIDIA GPU, but TensorFlow could not load it, so the CPU is used. "
+        f"Install CUDA's libraries with `pip install 'tensorflow[and-cuda]=={tf.__version__}'`. "
+        "--verbose shows TensorFlow's own reason."
+    )
