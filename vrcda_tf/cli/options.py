@@ -11,14 +11,30 @@ from typing import Any, Literal, TypeVar
 
 from absl import flags as absl_flags
 
+from tfrecords_tools.io import paths
+
 Settings = TypeVar("Settings")
+
+
+class _ListParser(absl_flags.ListParser):
+    """Splits at commas, except inside a path that exists or an item in double quotes."""
+
+    def parse(self, argument: Any) -> list[str]:
+        if not isinstance(argument, str) or argument.startswith('"') or ',"' in argument:
+            return super().parse(argument)
+        return [item.strip() for item in paths.split(argument)]
+
+
+def _define_list(**flag: Any) -> None:
+    absl_flags.DEFINE(_ListParser(), serializer=absl_flags.CsvListSerializer(","), **flag)
+
 
 _DEFINERS: dict[Any, Any] = {
     bool: absl_flags.DEFINE_bool,
     int: absl_flags.DEFINE_integer,
     float: absl_flags.DEFINE_float,
     str: absl_flags.DEFINE_string,
-    tuple[str, ...]: absl_flags.DEFINE_list,
+    tuple[str, ...]: _define_list,
 }
 
 
