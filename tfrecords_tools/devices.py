@@ -7,6 +7,8 @@ import os
 
 import tensorflow as tf
 
+from tfrecords_tools.io.process import cores
+
 _NVIDIA_DEVICE_FILES = "/dev/nvidia[0-9]*"  # The driver makes one for each GPU.
 
 
@@ -18,14 +20,9 @@ def enable_memory_growth() -> None:
             tf.config.experimental.set_memory_growth(gpu, True)
 
 
-def cpu_cores() -> int:
-    """The number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def describe_cpu() -> str:
     """A phrase such as "the CPU (8 cores)"."""
-    return f"the CPU ({cpu_cores()} core{'s' * (cpu_cores() > 1)})"
+    return f"the CPU ({cores()} core{'s' * (cores() > 1)})"
 
 
 def describe(max_gpus: int | None = None) -> str:

@@ -2,17 +2,39 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tfrecords_tools.encoders.spec import NAMES, PRECISIONS, EncoderPrecision, EncoderSpec
+from tfrecords_tools.encoders.spec import NAMES, PRECISIONS, EncoderPrecision, EncoderSpec, require_precision
 
 if TYPE_CHECKING:
-    from tfrecords_tools.encoders.encoder import Encoder, load
+    from tfrecords_tools.encoders.encoder import Encoder
+    from tfrecords_tools.encoders.int8 import Int8Encoder
 
 __all__ = ["NAMES", "PRECISIONS", "Encoder", "EncoderPrecision", "EncoderSpec", "load"]
 
 
-def __getattr__(name: str) -> Any:
-    if name in ("Encoder", "load"):
-        from tfrecords_tools.encoders import encoder
+def load(spec: EncoderSpec, precision: EncoderPrecision = "float32") -> "Encoder | Int8Encoder":
+    """Builds an encoder. Its weights are downloaded on first use.
 
-        return getattr(encoder, name)
+    Args:
+        spec: Which encoder, and the grid that it is pooled to.
+        precision: "float32" and "bfloat16" run in TensorFlow. "int8" runs in LiteRT on the CPU, and is
+            converted on first use. Only a float32 encoder can be saved in a SavedModel.
+
+    Returns:
+        A callable from photos' bytes to their regions and boxes, which also works inside a `tf.function`.
+    """
+    require_precision(precision)
+    if precision == "int8":
+        from tfrecords_tools.encoders import int8
+
+        return int8.load(spec)
+    from tfrecords_tools.encoders import encoder
+
+    return encoder.load(spec, precision)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Encoder":
+        from tfrecords_tools.encoders.encoder import Encoder
+
+        return Encoder
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

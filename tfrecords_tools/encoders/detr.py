@@ -15,13 +15,14 @@ QUERIES, WIDTH, HEADS, DEPTH, EPSILON = 100, 256, 8, 6, 1e-5
 REGIONS, MAX_OVERLAP = 36, 0.7
 
 
-def load() -> Network:
+def load(policy: str = "float32") -> Network:
+    """The dtype policy is the ResNet's, which does most of the work. Boxes are found in float32."""
     weights = Weights.of("facebook/detr-resnet-50")
-    resnet = _resnet(weights / "model.backbone.conv_encoder.model")
+    resnet = _resnet(weights / "model.backbone.conv_encoder.model", policy)
     detect = _detector(weights)
 
     def apply(images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        grid = resnet(images, training=False)
+        grid = tf.cast(resnet(images, training=False), tf.float32)
         boxes = best_boxes(*detect(grid))
         return pool(grid, boxes), boxes
 
@@ -59,13 +60,13 @@ def pool(grid: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
     return tf.matmul(shares, tf.reshape(grid, [-1, side * side, channels]))
 
 
-def _resnet(weights: Weights) -> Any:
+def _resnet(weights: Weights, policy: str) -> Any:
     """keras-hub's ResNet-50, with the detector's weights."""
     import keras_hub
 
     blocks = [3, 4, 6, 3]
     model = keras_hub.models.ResNetBackbone(
-        [64], [7], [64, 128, 256, 512], blocks, [1, 2, 2, 2], "bottleneck_block", dtype="float32"
+        [64], [7], [64, 128, 256, 512], blocks, [1, 2, 2, 2], "bottleneck_block", dtype=policy
     )
 
     def port(layer: str, convolution: Weights, norm: Weights) -> None:

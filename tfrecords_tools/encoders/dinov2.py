@@ -9,8 +9,8 @@ from tfrecords_tools.encoders.network import Network
 SIDE, TRAINED_SIDE, WIDTH = 16, 37, 384
 
 
-def load() -> Network:
-    model = weights.backbone("facebook/dinov2-small", image_shape=(224, 224, 3))
+def load(policy: str = "float32") -> Network:
+    model = weights.backbone("facebook/dinov2-small", policy, image_shape=(224, 224, 3))
 
     # keras-hub shrinks the position table with another filter than the reference, which moves the features.
     first, table = np.split(model.embeddings.position_embeddings.numpy()[0], [1])

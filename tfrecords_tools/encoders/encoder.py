@@ -1,20 +1,21 @@
 """The graph from image bytes to regions and their boxes."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.encoders import detr, dinov2, keras_file, pixels, resnet, siglip
+from tfrecords_tools.encoders import detr, dinov2, keras_file, pillow_pixels, pixels, resnet, siglip
 from tfrecords_tools.encoders.network import Network
-from tfrecords_tools.encoders.spec import EncoderSpec
+from tfrecords_tools.encoders.spec import MAX_REGIONS, EncoderPrecision, EncoderSpec
+from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import require
 
-MAX_REGIONS = 1600
-_NETWORKS: dict[str, Callable[[], Network]] = {
-    "resnet18": lambda: resnet.load("resnet18"),
-    "resnet50": lambda: resnet.load("resnet50"),
+_NETWORKS: dict[str, Callable[[str], Network]] = {  # Each takes the name of a Keras dtype policy.
+    "resnet18": functools.partial(resnet.load, "resnet18"),
+    "resnet50": functools.partial(resnet.load, "resnet50"),
     "dinov2_small": dinov2.load,
     "siglip_base": siglip.load,
     "detr": detr.load,
@@ -27,11 +28,14 @@ class Encoder:
     Boxes are x1 y1 x2 y2, as fractions of the photo. A call is `encode(decode(image_bytes))`.
     """
 
-    def __init__(self, network: Network, grid: int | None = None) -> None:
-        self._network, self._grid = network, grid
+    def __init__(
+        self, network: Network, grid: int | None = None, precision: EncoderPrecision = "float32"
+    ) -> None:
+        self._network, self._grid, self.precision = network, grid, precision
+        decode = pixels.decode if precision == "float32" else pixels.decode_reduced
         self.variables, self.size = network.variables, network.size
         self.decode = tf.function(
-            lambda image_bytes: pixels.decode(image_bytes, network.size),
+            lambda image_bytes: decode(image_bytes, network.size),
             input_signature=[tf.TensorSpec([None], tf.string)],
             autograph=False,
         )
@@ -48,6 +52,13 @@ class Encoder:
     def __call__(self, image_bytes: Any) -> tuple[tf.Tensor, tf.Tensor]:
         return self.encode(self.decode(image_bytes))
 
+    def read(self, photo: bytes) -> np.ndarray:
+        """A photo file's bytes to RGB [height, width, 3]. Unlike `decode`, it takes every format."""
+        if self.precision != "float32":
+            return pillow_pixels.decode(photo, self.size, reduced=True)
+        with tf.device("CPU"):
+            return self.decode([photos.admit(photo)]).numpy()[0]
+
     @property
     def preprocessing(self) -> dict[str, Any]:
         """What is done to a photo before the network sees it."""
@@ -55,7 +66,8 @@ class Encoder:
         resize = "squash, bicubic, antialiased"
         return {"size": network.size, "resize": resize, "mean": network.mean, "deviation": network.deviation}
 
-    def _encode(self, rgb: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def encode_float(self, rgb: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`encode` before the regions are rounded to float16, which LiteRT has no op for."""
         output = self._network.apply((rgb / 255 - self._network.mean) / self._network.deviation)
         regions, boxes = output if isinstance(output, tuple) else (output, None)
         regions = tf.cast(regions, tf.float32)
@@ -66,15 +78,20 @@ class Encoder:
             require(self._grid is None, "This encoder's regions are not a grid. Leave out --grid.")
         if boxes is None:
             boxes = tf.zeros([tf.shape(regions)[0], regions.shape[1], 4])
+        return regions, boxes
+
+    def _encode(self, rgb: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        regions, boxes = self.encode_float(rgb)
         return tf.saturate_cast(regions, tf.float16), boxes
 
 
-def load(spec: EncoderSpec) -> Encoder:
-    """Builds an encoder. Its weights are downloaded on first use."""
+def load(spec: EncoderSpec, precision: Literal["float32", "bfloat16"] = "float32") -> Encoder:
+    """Builds an encoder that runs in TensorFlow. Its weights are downloaded on first use."""
+    policy = "mixed_bfloat16" if precision == "bfloat16" else "float32"
     if spec.file:
-        return Encoder(keras_file.load(spec.file), spec.grid)
+        return Encoder(keras_file.load(spec.file, policy), spec.grid, precision)
     require(spec.name in _NETWORKS, f"The encoder {spec.name} is from a newer vrcda. Upgrade vrcda.")
-    return Encoder(_NETWORKS[spec.name](), spec.grid)
+    return Encoder(_NETWORKS[spec.name](policy), spec.grid, precision)
 
 
 def _pool(grid: tf.Tensor, side: int | None) -> tuple[tf.Tensor, np.ndarray]:

@@ -1,5 +1,6 @@
 """A user's own Keras model, from a `.keras` file. It is given RGB values from 0 to 255."""
 
+import functools
 import os
 import pathlib
 import tempfile
@@ -13,8 +14,13 @@ from tfrecords_tools.encoders.spec import read_model
 from tfrecords_tools.io.errors import UserError, require
 
 
-def load(path: str) -> Network:
+def load(path: str, policy: str = "float32") -> Network:
     model = _read(path)
+    for layer in model._flatten_layers():  # Nothing public reaches the layers inside other layers.
+        if policy != "float32" and layer.dtype_policy.name == "float32":
+            layer.dtype_policy = policy
+        if hasattr(layer, "convolution_op") and layer.groups > 1 and layer.data_format == "channels_last":
+            layer.convolution_op = functools.partial(_grouped_convolution, layer)
     inputs = getattr(model, "inputs", None)  # A subclassed model declares none.
     shapes = [tensor.shape for tensor in inputs] if inputs else [(None, None, None, 3)]
     require(
@@ -43,6 +49,22 @@ def load(path: str) -> Network:
 
     size = (shapes[0][1] or 224, shapes[0][2] or 224)
     return Network(apply, [v.value for v in model.variables], size, (0, 0, 0), (1 / 255,) * 3)
+
+
+def _grouped_convolution(layer: Any, inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
+    """A grouped convolution in plain ops. Keras compiles its own with XLA, which TF Serving turns off."""
+    kernel = keras.ops.convert_to_tensor(kernel)
+    if layer.rank == 2 and kernel.shape[2] == 1 and len(set(layer.strides)) == 1:  # As in ConvNeXt.
+        kernel = tf.reshape(kernel, [*kernel.shape[:2], layer.groups, -1])
+        return keras.ops.depthwise_conv(
+            inputs, kernel, layer.strides, layer.padding, "channels_last", layer.dilation_rate
+        )
+    padding = "VALID" if layer.padding == "causal" else layer.padding.upper()  # A causal layer pads first.
+    groups = zip(tf.split(inputs, layer.groups, -1), tf.split(kernel, layer.groups, -1), strict=True)
+    outputs = [
+        tf.nn.convolution(x, k, layer.strides, padding, dilations=layer.dilation_rate) for x, k in groups
+    ]
+    return tf.concat(outputs, -1)
 
 
 def _read(path: str) -> Any:

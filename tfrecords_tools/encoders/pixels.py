@@ -1,7 +1,9 @@
 """Image bytes to pixels, in core ops. `photos.admit` turns every other format into one of the two here."""
 
+import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.encoders import pillow_pixels
 from tfrecords_tools.io.photos import MAX_PIXELS
 
 _JPEG = b"\xff\xd8\xff"
@@ -18,6 +20,17 @@ def decode(image_bytes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
     spec = tf.TensorSpec([*size, 3])
     pixels = tf.map_fn(squash, image_bytes, fn_output_signature=spec, parallel_iterations=1)
     return tf.clip_by_value(pixels, 0.0, 255.0)
+
+
+def decode_reduced(image_bytes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    """Like `decode`, but through Pillow, which reads a large JPEG at a reduced scale. It cannot be exported."""
+
+    def decode_all(photos: np.ndarray) -> np.ndarray:
+        decoded = [pillow_pixels.decode(photo, size, reduced=True) for photo in photos]
+        return np.array(decoded, np.float32).reshape(-1, *size, 3)
+
+    rgb = tf.numpy_function(decode_all, [tf.convert_to_tensor(image_bytes, tf.string)], tf.float32)
+    return tf.ensure_shape(rgb, [None, *size, 3])
 
 
 def _decode_one(data: tf.Tensor) -> tf.Tensor:

@@ -12,16 +12,16 @@ REPOSITORY = "google/siglip-base-patch16-224"
 PATCH, SIDE, WIDTH, HEADS, DEPTH, EPSILON = 16, 14, 768, 12, 12, 1e-6
 
 
-def load() -> Network:
-    weights = Weights.of(REPOSITORY) / "vision_model"
+def load(policy: str = "float32") -> Network:
+    weights = Weights.of(REPOSITORY, policy) / "vision_model"
     embed = linear(weights / "embeddings.patch_embedding")
     positions = weights.keep(weights["embeddings.position_embedding.weight"])
     blocks = [_block(weights / "encoder.layers" / number) for number in range(DEPTH)]
     last_norm = layer_norm(weights / "post_layernorm", EPSILON)
 
     def apply(images: tf.Tensor) -> tf.Tensor:
-        x = tf.reshape(embed(patches(images, PATCH)), [-1, SIDE * SIDE, WIDTH]) + positions
-        x = tf.reshape(x, [-1, WIDTH])
+        x = tf.cast(embed(patches(images, PATCH)), tf.float32)  # The residual stream stays in float32.
+        x = tf.reshape(tf.reshape(x, [-1, SIDE * SIDE, WIDTH]) + positions, [-1, WIDTH])
         for block in blocks:
             x = block(x, tf.shape(images)[0])
         return tf.reshape(last_norm(x), [-1, SIDE, SIDE, WIDTH])
@@ -36,7 +36,7 @@ def _block(weights: Weights) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
 
     def apply(x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
         y = norm1(x)
-        x += merge(attend(y, y, y, batch))
-        return x + narrow(tf.nn.gelu(widen(norm2(x)), approximate=True))
+        x += tf.cast(merge(attend(y, y, y, batch)), x.dtype)
+        return x + tf.cast(narrow(tf.nn.gelu(widen(norm2(x)), approximate=True)), x.dtype)
 
     return apply

@@ -6,12 +6,13 @@ import os
 import typing
 from typing import Literal
 
-from tfrecords_tools.io import files, storage
+from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import require
 
 NAMES = ("resnet18", "resnet50", "dinov2_small", "siglip_base", "detr")
 EncoderPrecision = Literal["float32", "bfloat16", "int8"]
 PRECISIONS: tuple[EncoderPrecision, ...] = typing.get_args(EncoderPrecision)
+MAX_REGIONS = 1600
 SPEC_FILE = "encoder.json"
 MODEL_FILE = "encoder.keras"
 
@@ -25,8 +26,9 @@ class EncoderSpec:
     file: str | None = dataclasses.field(default=None, compare=False)  # Where a user's model lies.
 
     @classmethod
-    def of(cls, encoder: str, grid: int | None = None) -> "EncoderSpec":
+    def of(cls, encoder: paths.Path, grid: int | None = None) -> "EncoderSpec":
         """The spec for one of NAMES, or for the path of a `.keras` file."""
+        encoder = paths.expand(encoder)
         require(grid is None or grid > 0, f"--grid must be 1 or more, not {grid}.")
         if encoder in NAMES:
             return cls(encoder, grid)
@@ -34,7 +36,6 @@ class EncoderSpec:
             encoder.endswith(".keras"),
             f"No encoder is named {encoder!r}. Give --encoder one of {', '.join(NAMES)}, or a .keras file.",
         )
-        encoder = os.path.expanduser(encoder)
         return cls(f"keras-{hashlib.sha256(read_model(encoder)).hexdigest()[:16]}", grid, encoder)
 
     def save(self, folder: str) -> None:
@@ -49,6 +50,13 @@ class EncoderSpec:
         """The spec that `save` put in a folder, wherever the folder has moved since."""
         spec = cls(**storage.read_json(os.path.join(folder, SPEC_FILE)))
         return dataclasses.replace(spec, file=spec.file and os.path.join(folder, MODEL_FILE))
+
+
+def require_precision(precision: str) -> None:
+    require(
+        precision in PRECISIONS,
+        f"--encoder_precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.",
+    )
 
 
 def read_model(path: str) -> bytes:

@@ -14,11 +14,11 @@ Layer = Callable[[tf.Tensor], tf.Tensor]
 
 
 def linear(weights: Weights, scale: np.ndarray | float = 1.0) -> Layer:
-    """`(x Wᵀ + b) * scale`. A convolution's kernel is flattened as `patches` flattens the pixels."""
+    """`(x Wᵀ + b) * scale` in `weights.dtype`. A convolution's kernel is flattened like `patches`."""
     kernel = np.moveaxis(weights["weight"], (0, 1), (-1, -2))
-    kernel = weights.keep(kernel.reshape(-1, kernel.shape[-1]) * scale)
-    bias = weights.keep(weights["bias"] * scale)
-    return lambda x: tf.nn.bias_add(tf.matmul(x, kernel), bias)
+    kernel = weights.keep(kernel.reshape(-1, kernel.shape[-1]) * scale, weights.dtype)
+    bias = weights.keep(weights["bias"] * scale, weights.dtype)
+    return lambda x: tf.nn.bias_add(tf.matmul(tf.cast(x, weights.dtype), kernel), bias)
 
 
 def layer_norm(weights: Weights, epsilon: float) -> Layer:

@@ -1,0 +1,69 @@
+"""Converts TensorFlow functions to LiteRT models: an encoder alone, or one with a decoder behind it."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.encoders import encoder
+from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.process import hidden_native_logs
+
+
+def traceable(spec: EncoderSpec, precision: EncoderPrecision) -> encoder.Encoder:
+    """The encoder whose `encode_float` is traced for a LiteRT model of this precision."""
+    _require_supported(precision)
+    return encoder.load(spec)
+
+
+def convert(
+    functions: Any, variables: Sequence[tf.Variable], precision: EncoderPrecision, what: str = "The encoder"
+) -> bytes:
+    """Converts functions to one LiteRT model of built-in ops, which needs no Flex delegate.
+
+    Args:
+        functions: A concrete function, or a dict of them by the name of their signature.
+        variables: The variables that they read.
+        precision: "float32", or "int8" for dynamic-range quantization. That rounds each large weight matrix
+            to 8 bits, and its inputs as they arrive, so it needs no calibration photos.
+        what: The subject of the error message.
+
+    Returns:
+        The bytes of a `.tflite` file.
+
+    Raises:
+        UserError: If LiteRT cannot express the functions. The message names the ops that it lacks.
+    """
+    _require_supported(precision)
+    module = tf.Module()
+    module.weights = list(variables)
+    signatures = dict(functions) if isinstance(functions, Mapping) else {"serving_default": functions}
+    with tempfile.TemporaryDirectory() as folder, hidden_native_logs():
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(module, folder, signatures, options)
+        try:
+            converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=list(signatures))
+            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+            converter.optimizations = [tf.lite.Optimize.DEFAULT] if precision == "int8" else []
+            return converter.convert()
+        except Exception as error:  # The converter's own class is private, and it raises others too.
+            raise UserError(f"{what} cannot be converted to LiteRT: {_reason(error)}.") from error
+
+
+def _require_supported(precision: EncoderPrecision) -> None:
+    require(
+        precision in ("float32", "int8"),
+        f"LiteRT has no {precision}. Give --encoder_precision=int8 or --encoder_precision=float32.",
+    )
+
+
+def _reason(error: Exception) -> str:
+    """The gist of the converter's message, which may run to pages."""
+    message = str(error)
+    if ops := sorted(set(re.findall(r"'tf\.(\w+)' op is neither a custom op nor a flex op", message))):
+        return f"it has no built-in op for this use of {', '.join(ops)}"
+    first = re.search(r"error: (?:loc\(.*\): )?(.+)", message)
+    return (first[1] if first else message.strip().partition("\n")[0])[:300].rstrip(".")

@@ -1,0 +1,52 @@
+"""A photo file to an encoder's pixels with Pillow alone: what `pixels` does in TensorFlow ops."""
+
+import io
+import math
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from tfrecords_tools.io import photos
+
+# libjpeg's own scaling blurs a little, so it stops this far above the encoder's size and bicubic does the rest.
+_HEADROOM = 1.5
+
+
+def decode(photo: bytes, size: tuple[int, int], reduced: bool = False) -> np.ndarray:
+    """Decodes a photo, turns it upright, and squashes it to a size.
+
+    Args:
+        photo: The bytes of any file that `photos.admit` accepts.
+        size: The height and width of the result.
+        reduced: Whether to decode a large JPEG at a half, a quarter or an eighth of its size. That is
+            several times as fast, and moves the pixels slightly.
+
+    Returns:
+        RGB values from 0 to 255, as float32 [height, width, 3].
+
+    Raises:
+        UserError: If `photos.admit` refuses the photo.
+    """
+    image = _reduced_jpeg(photo, math.ceil(_HEADROOM * max(size))) if reduced else None
+    if image is None:
+        image = Image.open(io.BytesIO(photos.admit(photo)))
+    # In floating point, as TensorFlow resizes. Pillow would round and clip 8-bit values after each direction.
+    bands = [
+        band.convert("F").resize(size[::-1], Image.Resampling.BICUBIC)
+        for band in image.convert("RGB").split()
+    ]
+    return np.stack(bands, axis=-1).clip(0, 255)
+
+
+def _reduced_jpeg(photo: bytes, min_side: int) -> Image.Image | None:
+    """A sound JPEG, upright and decoded only once. None for any other file, which `photos.admit` judges."""
+    try:
+        image = Image.open(io.BytesIO(photo), formats=["JPEG"])
+        if image.width * image.height > photos.MAX_PIXELS:
+            return None
+        image.draft(None, (min_side, min_side))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+    except Exception:  # Pillow's decoders raise many kinds.
+        return None
+    return image

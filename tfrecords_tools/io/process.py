@@ -1,0 +1,26 @@
+"""This process: the cores that it may use, and what its native libraries print."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+
+def cores() -> int:
+    """The number of CPU cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def hidden_native_logs() -> Iterator[None]:
+    """Discards all that is written to standard error, even by C++ code that heeds no log level."""
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(saved, 2)
+        os.close(saved)
