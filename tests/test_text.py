@@ -6,7 +6,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfrecords_tools.text import tokenizers
+from tfrecords_tools.text import languages, tokenizers
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.evaluation import java
 
@@ -118,3 +118,46 @@ def test_text_in_plain_python_equals_the_graphs(pieces, tokenizer, data):
     vocabulary = Vocabulary.build(tokenizers.tokenize(pieces, tokenizer), tokenizer=tokenizer)
     ids = [*data.draw(st.lists(st.integers(0, len(vocabulary) - 1), max_size=12)), END]
     assert vocabulary.text(ids) == vocabulary.decode(tf.constant(ids)).numpy().decode()
+
+
+@pytest.mark.parametrize("tokenizer", ["ptb", "plain", "characters"])
+@pytest.mark.parametrize(
+    ("caption", "words"),
+    [
+        ("İki KEDİ, iki kedi.", "iki kedi iki kedi"),
+        ("ג׳ירפה אוכלת סנדוויץ׳.", "ג׳ירפה אוכלת סנדוויץ׳"),
+        ("ג'ירפה אוכלת סנדוויץ'.", "ג׳ירפה אוכלת סנדוויץ׳"),
+        ('חייל צה"ל, צה״ל ו"שלום"', "חייל צה״ל צה״ל ו שלום"),
+    ],
+)
+def test_turkish_and_hebrew_words_stay_whole(caption, words, tokenizer):
+    assert tokenizers.tokenize([caption], tokenizer) == [words.split()]
+
+
+def test_a_stored_vocabulary_keeps_its_rules(tmp_path):
+    path = str(tmp_path / "vocabulary.json")
+    (tmp_path / "vocabulary.json").write_text(
+        '{"tokenizer": "ptb", "words": ["<the end>", "<unknown word>"]}'
+    )
+    Vocabulary.read(path).extended(["a"]).save(path)
+    assert Vocabulary.read(path).tokenize(["İki ג׳ירפה"]) == [["i\u0307ki", "ג", "ירפה"]]
+    Vocabulary.build([["a"]]).save(path)
+    assert Vocabulary.read(path).tokenize(["İki ג׳ירפה"]) == [["iki", "ג׳ירפה"]]
+
+
+@pytest.mark.parametrize(
+    ("caption", "official", "english"),
+    [
+        ("A dog sits in a café.", True, True),
+        ("red circle", True, True),
+        ("Ein Hund rennt auf der Wiese.", True, False),
+        ("Un perro juega con una pelota a la orilla.", True, False),
+        ("İki kedi uyuyor.", False, False),
+        ("একটি লাল ঘুড়ি", False, False),
+        ("Собака бежит.", False, False),
+        ("一只狗", False, False),
+    ],
+)
+def test_what_kind_of_text_it_is(caption, official, english):
+    assert languages.suits_official_tokenizer([caption]) == official
+    assert languages.is_english([caption]) == english

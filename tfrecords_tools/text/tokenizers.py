@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import tensorflow as tf
 
 Tokenizer = Literal["ptb", "plain", "characters"]
+REVISION = 2  # Of the rules. A stored vocabulary keeps the one that it was built with.
 _Rules = list[tuple[str, str]]  # Patterns and their replacements, applied in order.
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -55,6 +56,16 @@ _CLEANING: _Rules = [
     (r"(\d)\x{2044}(\d)", r"\1/\2"),  # These two mend what NFKC does to "½" and to a Thai vowel.
     (r"\x{e4d}\x{e32}", "\u0e33"),
 ]
+# Revision 2. The geresh and gershayim are part of a Hebrew word, but Unicode calls them punctuation, so two
+# modifier letters that NFKC never leaves in a text (ʰ and ʱ) stand in for them while words are split.
+_HEBREW = "[א-ת]"
+_BEFORE_SPLITTING: _Rules = [
+    (r"i\x{307}", "i"),  # The lower case of the Turkish İ comes with a second dot.
+    (rf"({_HEBREW})(?:״|[\"”]|'')({_HEBREW}\PL*$)", r"\1ʱ\2"),  # It stands before a word's last letter.
+    (rf"({_HEBREW})״({_HEBREW})", r"\1ʱ\2"),
+    (rf"({_HEBREW})׳|([גזצץחת])'", r"\1\2ʰ"),
+]
+_AFTER_SPLITTING: _Rules = [("ʰ", "׳"), ("ʱ", "״")]
 _SPLITTING: dict[Tokenizer, _Rules] = {
     "ptb": [
         (rf"({_CLITIC}|'n')($|[^\pL\pN])", r" \1 \2"),
@@ -81,7 +92,8 @@ _JOINING: dict[Tokenizer, _Rules] = {
 
 def detect(captions: Sequence[str]) -> Tokenizer:
     """`characters` if most captions hold an unspaced script such as Chinese, else `ptb`."""
-    return "characters" if 2 * _count(_UNSPACED, captions) > len(captions) else "ptb"
+    unspaced = sum(map(bool, map(regex.compile(_UNSPACED).search, captions)))
+    return "characters" if 2 * unspaced > len(captions) else "ptb"
 
 
 def for_scores(tokenizer: Tokenizer) -> Tokenizer:
@@ -89,15 +101,25 @@ def for_scores(tokenizer: Tokenizer) -> Tokenizer:
     return "ptb" if tokenizer == "plain" else tokenizer
 
 
-def tokenize(captions: Sequence[str], tokenizer: Tokenizer) -> list[list[str]]:
-    """Each caption's words. No word is empty or holds white space."""
+def tokenize(captions: Sequence[str], tokenizer: Tokenizer, revision: int = REVISION) -> list[list[str]]:
+    """Splits captions into words.
+
+    Args:
+        captions: Text as typed.
+        tokenizer: Which rules to use.
+        revision: Which revision of them. To get a stored vocabulary's, call `Vocabulary.tokenize`.
+
+    Returns:
+        Each caption's words. No word is empty or holds white space.
+    """
     import tensorflow as tf
     import tensorflow_text  # Here, so that `join` and the exports built on it need core TensorFlow alone.
 
     # A corpus repeats few pieces many times, so the rules see each distinct piece once.
     pieces = list({piece for caption in captions for piece in caption.split()})
     text = tf.strings.lower(tensorflow_text.normalize_utf8(_tensor(pieces), "NFKC"), encoding="utf-8")
-    text = _rewrite(text, _CLEANING + _SPLITTING[tokenizer])
+    before, after = (_BEFORE_SPLITTING, _AFTER_SPLITTING) if revision >= 2 else ([], [])
+    text = _rewrite(text, _CLEANING + before + _SPLITTING[tokenizer] + after)
     split = tensorflow_text.WhitespaceTokenizer().tokenize(text).to_list()
     words = {piece: [word.decode() for word in row] for piece, row in zip(pieces, split, strict=True)}
     return [[word for piece in caption.split() for word in words[piece]] for caption in captions]
@@ -117,12 +139,6 @@ def detokenize(words: Iterable[str], tokenizer: Tokenizer) -> str:
     for pattern, replacement in _JOINING[tokenizer]:
         text = regex.sub(pattern, replacement, text)
     return text
-
-
-def _count(pattern: str, captions: Iterable[str]) -> int:
-    """How many captions hold a match."""
-    search = regex.compile(pattern).search
-    return sum(bool(search(caption)) for caption in captions)
 
 
 def _rewrite(text: tf.Tensor, rules: _Rules) -> tf.Tensor:

@@ -6,9 +6,10 @@ import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.text import tokenizers
 
 if TYPE_CHECKING:
@@ -26,8 +27,17 @@ def default_min_count(captions: int) -> int:
 
 @dataclasses.dataclass(frozen=True)
 class Vocabulary:
+    """A model's words, with the rules that split captions into them.
+
+    Attributes:
+        words: The word of each id. The first two stand for the end and for an unknown word.
+        tokenizer: The tokenizer's name.
+        revision: The revision of its rules.
+    """
+
     words: tuple[str, ...]
     tokenizer: tokenizers.Tokenizer = "ptb"
+    revision: int = dataclasses.field(default=tokenizers.REVISION, compare=False)
 
     @classmethod
     def build(
@@ -53,6 +63,10 @@ class Vocabulary:
     def ids(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words)}
 
+    def tokenize(self, captions: Sequence[str]) -> list[list[str]]:
+        """Each caption's words, by the rules that this vocabulary was built with."""
+        return tokenizers.tokenize(captions, self.tokenizer, self.revision)
+
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self.ids.get(word, UNKNOWN) for word in words]
 
@@ -71,9 +85,18 @@ class Vocabulary:
         return tokenizers.detokenize((self.words[number] for number in ids if number != END), self.tokenizer)
 
     def save(self, path: str) -> None:
-        storage.write_json(path, {"tokenizer": self.tokenizer, "words": self.words})
+        storage.write_json(
+            path, {"tokenizer": self.tokenizer, "revision": self.revision, "words": self.words}
+        )
 
     @classmethod
     def read(cls, path: str) -> Vocabulary:
         stored = storage.read_json(path)
-        return cls(tuple(stored["words"]), stored["tokenizer"])
+        require(
+            isinstance(stored, dict)
+            and isinstance(stored.get("words"), list)
+            and stored.get("tokenizer") in get_args(tokenizers.Tokenizer)
+            and stored.get("revision", 1) in range(1, tokenizers.REVISION + 1),
+            f"{path} is damaged, or from a newer vrcda. Restore it from a copy, or upgrade vrcda.",
+        )
+        return cls(tuple(stored["words"]), stored["tokenizer"], stored.get("revision", 1))
