@@ -1,3 +1,4 @@
+import io
 import struct
 import zlib
 
@@ -29,7 +30,9 @@ def seen(data):
 def turned(kind, orientation, transposition):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    return saved(SCENE.transpose(transposition), kind, exif=exif, quality=95 if kind != "TIFF" else None)
+    return saved(
+        SCENE.transpose(transposition), kind, exif=exif.tobytes(), quality=95 if kind != "TIFF" else None
+    )
 
 
 def png(width, height, depth, colour_type, rows):
@@ -43,7 +46,7 @@ def png(width, height, depth, colour_type, rows):
 
 COLOURED = {
     **{kind: saved(SCENE, kind) for kind in ("PNG", "GIF", "BMP", "TIFF")},
-    **{kind: saved(SCENE, kind, quality=95) for kind in ("JPEG", "WEBP")},
+    **{kind: saved(SCENE, kind, quality=95) for kind in ("JPEG", "WEBP", "AVIF", "HEIF")},
     "progressive": saved(SCENE, "JPEG", quality=95, progressive=True),
     "JPEG with a trailer": saved(SCENE, "JPEG", quality=95) + b"a phone's own data",
     "stereo JPEG": saved(SCENE, "MPO", quality=95, save_all=True, append_images=[GREY]),
@@ -54,7 +57,10 @@ COLOURED = {
     "16-bit": png(96, 64, 16, 2, (np.asarray(SCENE, np.uint16) * 257).astype(">u2")),
     "animation": saved(SCENE, "GIF", save_all=True, append_images=[GREY]),
     "large": saved(SCENE.resize((2400, 1600), Image.Resampling.NEAREST), "BMP"),
-    **{f"turned {kind}": turned(kind, 6, Image.ROTATE_90) for kind in ("JPEG", "PNG", "WEBP", "TIFF")},
+    **{
+        f"turned {kind}": turned(kind, 6, Image.ROTATE_90) for kind in ("JPEG", "PNG", "WEBP", "TIFF", "AVIF")
+    },
+    "turned HEIC": turned("HEIF", 6, Image.ROTATE_90),
     "turned back": turned("JPEG", 8, Image.ROTATE_270),
     "upside down": turned("JPEG", 3, Image.ROTATE_180),
     "mirrored": turned("JPEG", 2, Image.FLIP_LEFT_RIGHT),
@@ -77,6 +83,18 @@ def test_every_kind_of_photo_shows_the_same_scene(name):
 @pytest.mark.parametrize("name", GREYS)
 def test_every_kind_of_grey_photo_shows_the_same_scene(name):
     assert abs(seen(GREYS[name]) - np.asarray(GREY)[..., None]).mean() < 1
+
+
+def test_a_photo_of_several_bands_equals_one_converted_whole():
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (2051, 2301, 4), np.uint8))
+    expected = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("RGB").reduce(2)
+    np.testing.assert_array_equal(Image.open(io.BytesIO(photos.admit(saved(photo, "TIFF")))), expected)
+
+
+def test_pixels_are_counted_from_the_header():
+    assert [photos.pixel_count(COLOURED[kind]) for kind in ("JPEG", "HEIF", "AVIF")] == [96 * 64] * 3
+    assert photos.pixel_count(b"<svg/>") == 0
+    assert photos.pixel_count(png(60_000, 60_000, 8, 2, [])) > photos.MAX_PIXELS
 
 
 def test_transparency_shows_white():
@@ -160,3 +178,15 @@ def test_photos_are_found_in_folders_or_named_one_by_one(tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(UserError, match="holds no photos"):
         photos.find([tmp_path / "empty"])
+
+
+def test_phone_photos_are_found_at_any_depth_and_other_files_are_counted(tmp_path):
+    deep = "d/" * 12
+    for name in ("a.HEIC", "b.avif", f"{deep}c.mpo", "clip.MOV", "d/clip.mov", "raw.dng"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "d/loop").symlink_to(tmp_path)
+    reports = []
+    found = photos.find([tmp_path], reports.append)
+    assert found == [str(tmp_path / name) for name in ("a.HEIC", "b.avif", f"{deep}c.mpo")]
+    assert len(reports) == 1 and "3 files (2 .mov, 1 .dng)" in reports[0]

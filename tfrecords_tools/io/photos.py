@@ -1,21 +1,28 @@
-"""The door that every photo passes. TensorFlow ignores EXIF and cannot catch a decoding error; Pillow can."""
+"""Finds photos and checks each with Pillow. TensorFlow ignores EXIF and cannot catch a decoding error."""
 
+import collections
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from tfrecords_tools.io import files
+from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.names import PHOTO_SUFFIXES, is_photo
+
+pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 80_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")  # Pillow opens an MPO as a JPEG.
+SUFFIXES = PHOTO_SUFFIXES
 _SHORT_SIDE = 768  # A converted photo shrinks by a whole factor, down to this.
 _LONG_SIDE = 65_536  # libpng refuses a strip of a million pixels.
+_BAND_PIXELS = 2**22
+_ORIENTATION = ExifTags.Base.Orientation
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # In a JPEG's scan, other than a restart.
 _END = b"\xff\xd9"
 
@@ -25,7 +32,17 @@ class PhotoTooLarge(UserError):
 
 
 def admit(data: bytes) -> bytes:
-    """Bytes that the encoders decode rightly: an ordinary JPEG as it is, any other as an upright PNG."""
+    """Checks a photo, and brings it into a form that the encoders decode rightly.
+
+    Args:
+        data: The content of a file in one of `FORMATS`.
+
+    Returns:
+        An ordinary JPEG as it is. Any other photo as an upright RGB PNG, with white for transparency.
+
+    Raises:
+        UserError: The file is no photo, or is damaged. `PhotoTooLarge` if it passes `MAX_PIXELS`.
+    """
     require(data, "The file is empty.")
     too_large = f"The photo has over {MAX_PIXELS // 10**6} megapixels. Scale it down."
     try:
@@ -42,26 +59,52 @@ def admit(data: bytes) -> bytes:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise PhotoTooLarge(too_large) from None
     except UnidentifiedImageError:
-        raise UserError("The file is not a JPEG, PNG, WebP, GIF, BMP or TIFF photo.") from None
+        raise UserError("The file is not a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP or TIFF photo.") from None
     except Exception as error:  # Pillow's decoders raise many kinds.
         raise UserError(f"The photo is damaged or cut off: {error}.") from None
 
 
-def is_photo(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+def pixel_count(data: bytes) -> int:
+    """A photo's width times its height, from its header alone. It is 0 for a file that is no photo."""
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            return image.width * image.height
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        return MAX_PIXELS + 1
+    except Exception:  # `admit` says what is wrong with it.
+        return 0
 
 
-def find(paths: Sequence[str]) -> list[str]:
-    """The files named, with each folder replaced by the photos in and under it. Hidden ones are left out."""
+def find(given: Sequence[paths.Path], report: Callable[[str], object] | None = None) -> list[str]:
+    """Lists photos.
+
+    Args:
+        given: Files and folders.
+        report: Is told, for each folder, how many of its files are passed over and of what kinds.
+
+    Returns:
+        The files, with each folder replaced by the photos at any depth in it. Hidden ones are left out.
+    """
     found = []
-    for path in map(os.fspath, paths):
+    for path in map(paths.expand, given):
         if not files.is_folder(path):
             found.append(path)
             continue
-        inside = [os.path.join(path, name) for name in files.walk(path) if is_photo(name)]
-        require(inside, f"{path} holds no photos ({', '.join(SUFFIXES)}).")
+        names = files.walk(path)
+        others = _kinds([name for name in names if not is_photo(name)])
+        inside = [os.path.join(path, name) for name in names if is_photo(name)]
+        require(inside, f"{path} holds no photos ({', '.join(SUFFIXES)}){others and f', only {others}'}.")
+        if others and report:
+            report(f"Passed over in {path}, as not photos by their names: {others}.")
         found += sorted(inside)
     return found
+
+
+def _kinds(names: Sequence[str]) -> str:
+    """Such as "3 files (2 .mov, 1 .dng)", or nothing."""
+    counts = collections.Counter(os.path.splitext(name)[1].lower() or "with no extension" for name in names)
+    kinds = [f"{count:,} {suffix}" for suffix, count in counts.most_common(6)] + ["..."] * (len(counts) > 6)
+    return f"{len(names):,} file{'s' * (len(names) > 1)} ({', '.join(kinds)})" if names else ""
 
 
 def _is_ordinary_jpeg(image: Image.Image, scans: bytes) -> bool:
@@ -70,27 +113,43 @@ def _is_ordinary_jpeg(image: Image.Image, scans: bytes) -> bool:
     # Pillow is content with a single scan's last pixel. TensorFlow insists on reaching the end marker.
     markers = _MARKER.findall(scans)
     ends_well = _END in (markers if image.info.get("progressive") else markers[:1])
-    return ends_well and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    return ends_well and image.getexif().get(_ORIENTATION, 1) == 1
 
 
 def _as_png(image: Image.Image) -> bytes:
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        image = _as_eight_bits(image)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    """Converts a band of rows at a time and turns the photo last, so that only one full copy is held."""
+    image.load()  # A TIFF turns itself as it loads.
+    orientation = image.getexif().get(_ORIENTATION, 1)
+    white = _white(image) if image.mode.startswith(("I", "F")) else None
     across, down = (max(1, min(image.size) // _SHORT_SIDE, side // _LONG_SIDE) for side in image.size)
-    image = image.convert("RGB").reduce((across, down))
-    image.info = {}
+    small = Image.new("RGB", (-(-image.width // across), -(-image.height // down)))
+    for top, band in _bands(image, down):
+        if white:
+            band = Image.fromarray((_levels(band) * (255 / white)).round().astype(np.uint8))
+        elif image.has_transparency_data:
+            band = Image.alpha_composite(Image.new("RGBA", band.size, "white"), band.convert("RGBA"))
+        small.paste(band.convert("RGB").reduce((across, down)), (0, top // down))
+    small.getexif()[_ORIENTATION] = orientation
+    ImageOps.exif_transpose(small, in_place=True)
     png = io.BytesIO()
-    image.save(png, "PNG", compress_level=1)
+    small.save(png, "PNG", compress_level=1)
     return png.getvalue()
 
 
-def _as_eight_bits(image: Image.Image) -> Image.Image:
-    """Deep grey, which `convert` would clip. 32-bit files state no white, so it is the first that fits."""
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
-    whites = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
-    brightest = values.max()
-    white = next((white for white in whites if brightest <= white), brightest)
-    return Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+def _bands(image: Image.Image, multiple: int = 1) -> Iterator[tuple[int, Image.Image]]:
+    """Strips of a photo from the top down, each with its first row, which is a multiple of `multiple`."""
+    rows = multiple * max(1, _BAND_PIXELS // (image.width * multiple))
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
+def _white(image: Image.Image) -> float:
+    """Deep grey's white, which `convert` would clip. 32-bit files state none, so it is the first to fit."""
+    if image.mode.startswith("I;16"):
+        return 65535
+    brightest = max(_levels(band).max() for _, band in _bands(image))
+    return next((white for white in (1, 255, 65535) if brightest <= white), brightest)
+
+
+def _levels(image: Image.Image) -> np.ndarray:
+    return np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
