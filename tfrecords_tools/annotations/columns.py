@@ -142,7 +142,9 @@ def find(table: Table, source: Source) -> Layout:
     ids, split = _named(free, ID_NAMES), _splits(free)
     free = [column for column in free if column not in ids + split]
     if not captions:
-        captions = sorted(_captions(free), key=lambda c: re.sub(r"\D", "", c.name).zfill(9))
+        captions = sorted(
+            _captions(free, source.caption_patterns), key=lambda c: re.sub(r"\D", "", c.name).zfill(9)
+        )
         if not captions or not _alike(captions):
             ask("it is not clear which columns hold captions", "caption_columns", captions or columns)
     unused = [c for c in free if c not in captions and c.mostly(_is_prose) and not source.caption_columns]
@@ -182,11 +184,13 @@ def _splits(columns: list[_Column]) -> list[_Column]:
     return _named(columns, ["split"]) or spelled
 
 
-def _captions(columns: list[_Column]) -> list[_Column]:
+def _captions(columns: list[_Column], preferred: Sequence[str]) -> list[_Column]:
     filled = [column for column in columns if column.sample]
     worded = [column for column in filled if column.mostly(lambda value: re.search(r"[^\W\d_]", value))]
     worded = [column for column in worded if not column.mostly(names_photo)]
-    return _named(columns, _CAPTION_NAMES) or [c for c in worded if c.mostly(_is_prose)] or worded
+    return (
+        _named(columns, [*preferred, *_CAPTION_NAMES]) or [c for c in worded if c.mostly(_is_prose)] or worded
+    )
 
 
 def _alike(columns: list[_Column]) -> bool:

@@ -61,14 +61,14 @@ class Annotations:
         return files.read_bytes(path) if path else self._embedded[image.name](image.name)
 
 
-def read(source: Source) -> Annotations:
+def read(source: Source, images_dir: str | None = None) -> Annotations:
     given = _given(source)
     home = _common([path if files.is_folder(path) else os.path.dirname(path) or "." for _, path in given])
     parts = [(split, file) for split, path in given for file in _files(path)]
     named = splits.of_paths([path.removeprefix(home) for _, path in parts])
     listings = []
     for (fixed, path), by_name in zip(parts, named, strict=True):
-        listing = _listing(path, source)
+        listing = listing_of(path, source)
         _check(listing, path)
         listings.append(_placed(listing, path, home, fixed, by_name))
     notes = list(dict.fromkeys(note for listing in listings for note in listing.notes))
@@ -76,6 +76,11 @@ def read(source: Source) -> Annotations:
     embedded = {i.name: listing.embedded for listing in listings if listing.embedded for i in listing.images}
     format = " and ".join(dict.fromkeys(listing.format for listing in listings))
     return Annotations(format, splits.settle(images, source, notes), notes, home or ".", embedded)
+
+
+def list_images(source: Source) -> list[CaptionedImage]:
+    found = read(source)
+    return [*found.images, *found.left_out]
 
 
 def _check(listing: Listing, path: str) -> None:
@@ -133,7 +138,7 @@ def _is_tfds(path: str) -> bool:
     )
 
 
-def _listing(path: str, source: Source) -> Listing:
+def listing_of(path: str, source: Source) -> Listing:
     if _is_tfds(path):
         from tfrecords_tools.annotations import tfds  # Here, since it loads TensorFlow.
 

@@ -2,9 +2,10 @@
 
 import codecs
 import dataclasses
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.settings import check_types
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +24,12 @@ class Source:
     ] = 0.1
     split_seed: Annotated[int, "Seed that picks the held-out images."] = 0
 
+    # A subclass may give patterns for the names of caption columns, which win over the usual ones.
+    caption_patterns: ClassVar[tuple[str, ...]] = ()
+    needs_captions: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
+        check_types(self)
         require(self.annotations and all(self.annotations), "Give --annotations a caption file or folder.")
         require(
             min(self.val_fraction, self.test_fraction) >= 0 and self.val_fraction + self.test_fraction <= 1,
