@@ -1,0 +1,108 @@
+"""Attention cells, language cells, decoders and rewards that live in a user's own file."""
+
+import importlib
+import os
+import sys
+import typing
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
+
+from tfrecords_tools.io.errors import UserError, require
+
+# Each kind is also the name of the setting that chooses one.
+Kind = Literal["attention", "language_cell", "model", "reward"]
+Part = TypeVar("Part")
+
+_registered: dict[str, dict[str, Any]] = {kind: {} for kind in typing.get_args(Kind)}
+# The names that the package itself uses.
+_reserved: dict[str, Iterable[str]] = {"reward": ["cider"]}
+
+
+def register(kind: Kind, name: str) -> Callable[[Part], Part]:
+    """A decorator that makes a class or function available under a name.
+
+    Args:
+        kind: `attention`, `language_cell`, `model` or `reward`. It is also the flag that selects the part.
+        name: The value to give that flag.
+
+    Returns:
+        The decorator. It also registers a class with Keras, so that models that hold it can be saved.
+
+    Example:
+        @vrcda_tf.register("attention", "dot")
+        class DotAttention(keras.layers.Layer): ...
+    """
+    require(kind in _registered, f"A plugin registers one of {', '.join(_registered)}, not {kind!r}.")
+    require(name not in _reserved.get(kind, ()), f"--{kind}={name} is built in. Register another name.")
+
+    def decorate(part: Any) -> Any:
+        if hasattr(part, "get_config"):
+            import keras
+
+            keras.saving.register_keras_serializable("vrcda_plugins", f"{kind}_{name}")(part)
+        _registered[kind][name] = part
+        return part
+
+    return decorate
+
+
+def reserve(kind: Kind, names: Iterable[str]) -> None:
+    """Declares the built-in names of a kind."""
+    _reserved[kind] = names
+
+
+def require_known(kind: Kind, name: str) -> None:
+    """Refuses a name that is neither built in nor registered."""
+    known = [*_reserved.get(kind, ()), *_registered[kind]]
+    require(
+        name in known,
+        f"No {kind.replace('_', ' ')} is named {name!r}. Choose from {', '.join(known)}, "
+        "or give the --plugin that registers it.",
+    )
+
+
+def find(kind: Kind, name: str) -> Any:
+    """The registered part, or None if the name is built in."""
+    require_known(kind, name)
+    return _registered[kind].get(name)
+
+
+def load(names: Iterable[str]) -> None:
+    """Imports each module, given by its name or by the path of its file. The current folder is searched too."""
+    for name in names:
+        folder, module = os.getcwd(), name
+        if name.endswith(".py"):
+            require(os.path.isfile(path := os.path.expanduser(name)), f"--plugin={name} does not exist.")
+            folder, module = os.path.split(os.path.abspath(path).removesuffix(".py"))
+        require(all(map(str.isidentifier, module.split("."))), f"--plugin={name} is not a module's name.")
+        sys.path.insert(0, folder)
+        try:
+            importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            raise UserError(
+                f"Could not load --plugin={name}: {error}. Give the path of its file, or install it."
+            ) from None
+        finally:
+            sys.path.remove(folder)
+
+
+def needed(config: Any, reward: str = "cider") -> list[str]:
+    """What a run records of the plugins that it uses, each as `KIND=NAME from MODULE`."""
+    chosen = {kind: reward if kind == "reward" else getattr(config, kind) for kind in _registered}
+    return [
+        f"{kind}={name} from {_registered[kind][name].__module__}"
+        for kind, name in chosen.items()
+        if name in _registered[kind]
+    ]
+
+
+def require_loaded(recorded: Iterable[str], run_path: str, training: bool = False) -> None:
+    """Refuses to go on without a part that `needed` recorded. Only training needs a reward."""
+    for entry in recorded:
+        setting, _, module = entry.rpartition(" from ")
+        kind, _, name = setting.partition("=")
+        remedy = "Run the code that registers it first" if module == "__main__" else f"Give --plugin={module}"
+        require(
+            name in _registered.get(kind, ()) or (kind == "reward" and not training),
+            f"{run_path} was trained with --{setting}, which is not loaded. {remedy}.",
+        )
