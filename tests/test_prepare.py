@@ -15,8 +15,15 @@ from PIL import Image
 from tests import photo_set
 from tests.encoders import picture
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.prepare import progress
 from tfrecords_tools.records import pipeline, schema, writer
 from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.runs.like import with_encoder_of
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VRCDA_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.fixture
@@ -212,7 +219,7 @@ def test_unreadable_photos_are_named_counted_and_tried_again(prepare, out, tmp_p
     (photos / "11.png").write_text("<html>Not found</html>")
     (photos / "12.png").write_bytes(picture.saved(picture.draw(), "JPEG")[:2000])
     for _ in range(2):
-        printed = prepare(f"--images={photos}")
+        printed = prepare(f"--images={photos}", "--allow_missing_splits")
         assert "6 train, 3 val images" in printed.out and "Skipped 4 captioned images" in printed.out
         for name, cause in {"0": "not in", "1": "empty", "11": "not a JPEG", "12": "cut off"}.items():
             (line,) = (line for line in printed.err.splitlines() if f"Skipped {name}.png:" in line)
@@ -220,6 +227,119 @@ def test_unreadable_photos_are_named_counted_and_tried_again(prepare, out, tmp_p
     prepare()
     prepare(f"--out_dir={tmp_path / 'clean'}")
     assert contents(out) == contents(tmp_path / "clean")
+
+
+def test_a_split_without_a_photo_is_refused_before_encoding(prepare, out, tmp_path):
+    for number in (8, 9, 10):
+        (tmp_path / "photos" / f"{number}.png").unlink()
+    assert "None of the 3 val photos can be read" in prepare(status=1).err
+    assert not out.exists()
+
+
+def test_a_split_without_features_leaves_the_folder_unfinished(imports, out, tmp_path):
+    write_tsv(tmp_path / "f.tsv", range(11))
+    assert "none of the test images" in imports(status=1).err
+    with pytest.raises(UserError, match="is unfinished"):
+        DataFolder.open(out)
+    assert "8 train, 3 val images" in imports("--allow_missing_splits").out
+
+
+def test_a_replaced_photo_gets_new_features_and_a_deleted_one_keeps_its_own(prepare, out, tmp_path):
+    prepare()
+    before = DataFolder.open(out)
+    replaced, deleted = (before.images("train")[place] for place in (1, 4))
+    Image.new("RGB", (24, 20), (1, 2, 3)).save(tmp_path / "photos" / replaced.name)
+    (tmp_path / "photos" / deleted.name).unlink()
+    printed = prepare().err
+    assert f"{replaced.name} has changed" in printed and "4 of 5 shards are already whole" in printed
+    stored = records(out, "train")
+    np.testing.assert_allclose(stored[replaced.name][0, 0], [1, 2, 3], atol=0.01)
+    np.testing.assert_allclose(stored[deleted.name][0, 0], photo_set.colour(deleted.id - 100), atol=0.01)
+    assert DataFolder.open(out).fingerprint != before.fingerprint
+
+
+def test_the_same_records_in_other_splits_have_another_fingerprint(imports, tmp_path):
+    write_tsv(tmp_path / "f.tsv", range(13))
+    captions = json.loads((tmp_path / "captions.json").read_text())
+    fingerprints = set()
+    for train, val in [(13, 0), (0, 13), (0, 0), (9, 4), (9, 0), (9, 3), (6, 6), (6, 3)]:
+        for number, image in enumerate(captions["images"]):
+            image["split"] = "train" if number < train else "val" if number < train + val else "test"
+        (tmp_path / "captions.json").write_text(json.dumps(captions))
+        imports(f"--out_dir={tmp_path}/{train}-{val}", "--val_fraction=0")
+        fingerprints.add(DataFolder.open(tmp_path / f"{train}-{val}").fingerprint)
+    assert len(fingerprints) == 8
+
+
+def test_a_folder_keeps_to_one_precision(prepare, out):
+    printed = prepare("--encoder_precision=int8", "--jobs=2", "--job=0")
+    assert "in int8 on the CPU" in printed.err
+    assert "--encoder_precision was int8, now float32" in prepare(status=1).err
+    prepare("--encoder_precision=int8")
+    assert DataFolder.open(out).encoder_precision == "int8"
+    np.testing.assert_allclose(records(out, "val")["9.png"][0], [photo_set.colour(9)] * 16, atol=0.1)
+
+
+def test_a_folder_of_the_first_release_resumes_in_float32(prepare, out):
+    prepare()
+    for path in (out / "plan.json", out / "manifest.json", *(out / "receipts").iterdir()):
+        stored = json.loads(path.read_text())
+        stored.pop("encoder_precision", None)
+        if "photos" in stored:
+            stored["first_photo"] = stored.pop("photos")[0]
+        if "fingerprint" in stored:
+            stored["fingerprint"] = "as its runs know it"
+        path.write_text(json.dumps(stored))
+    assert DataFolder.open(out).encoder_precision == "float32"
+    assert "was float32, now int8" in prepare("--encoder_precision=int8", status=1).err
+    (out / "val-00000.tfrecord").unlink()
+    printed = prepare().err
+    assert "4 of 5 shards are already whole" in printed and "only the first photo of each" in printed
+    assert DataFolder.open(out).fingerprint == "as its runs know it"
+
+
+def test_a_long_job_says_once_what_int8_would_save(monkeypatch, capsys):
+    now = [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
+    counts = []
+    jobs = [progress.SuggestingInt8(counts.append, total) for total in (500, 3660)]
+    for now[0] in (15, 30, 45):
+        for advance in jobs:
+            advance(30)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "About 30 minutes are left" in line and "10 to 20" in line
+    assert counts == [30] * 6
+
+
+def test_like_takes_the_encoder_and_grid_of_another_folder(vrcda, prepare, flags, out, tmp_path):
+    prepare("--grid=2")
+    (tmp_path / "means.keras").unlink()
+    like = ["prepare", *flags[:2], f"--out_dir={tmp_path / 'like'}"]
+    assert "Leave out --grid" in vrcda(*like, f"--like={out}", "--grid=3", status=1).err
+    assert "names no encoder" in vrcda(*like, f"--like={tmp_path}", status=1).err
+    assert "does not exist" in vrcda(*like, "--like=shiped", status=1).err
+    vrcda(*like, f"--like={out}")
+    assert DataFolder.open(tmp_path / "like").encoder == DataFolder.open(out).encoder
+    assert with_encoder_of("shipped", {"views": 2}) == {"views": 2, "encoder": "siglip_base", "grid": 7}
+
+
+def test_paths_may_start_at_home_and_hold_odd_characters(vrcda, tmp_path, monkeypatch):
+    name = "exp [v1], 100% *{a}? é"
+    (tmp_path / name).mkdir()
+    flags = [flag.replace(str(tmp_path), "~") for flag in photo_set.write(tmp_path / name)]
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    vrcda("prepare", *flags, f"--out_dir=~/{name}/data")
+    assert "5 of 5 shards" in vrcda("prepare", *flags, f"--out_dir=~/{name}/data").err
+    assert len(records(f"~/{name}/data", "train")) == 8
+    assert not (tmp_path / "~").exists()
+
+
+def test_control_characters_in_a_name_do_not_reach_the_terminal(prepare, tmp_path):
+    captions = tmp_path / "captions.json"
+    captions.write_text(captions.read_text().replace('"3.png"', r'"3\u001b[2J\n.png"'))
+    printed = prepare().err
+    assert r"Skipped 3\x1b[2J\n.png" in printed and "\x1b[2J" not in printed
 
 
 def test_a_shard_with_no_readable_photo_does_not_stop_reading(prepare, out, tmp_path):

@@ -48,9 +48,11 @@ def test_an_exported_encoder_gives_the_same_regions_beside_another_photo(name, t
 
 
 def test_a_failed_download_says_what_to_do(monkeypatch):
-    def refuse(*_):
-        raise ConnectionError("No route.")
+    def refuse(*_, revision):
+        raise ConnectionError(f"No route to {revision}.")
 
     monkeypatch.setattr(weights.huggingface_hub, "hf_hub_download", refuse)
-    with pytest.raises(weights.DownloadFailed, match=r"No route.\nCheck the connection"):
-        weights.fetch("nobody/nothing")
+    with pytest.raises(
+        weights.DownloadFailed, match=r"(?s)No route to 491b427b.*Check the connection.*/hub folder"
+    ):
+        weights.fetch("timm/resnet18.a1_in1k", "absent.bin")

@@ -26,7 +26,7 @@ class Int8Encoder:
     variables: tuple[tf.Variable, ...] = ()
 
     def __init__(self, model: bytes, preprocessing: dict[str, Any]) -> None:
-        self.preprocessing = preprocessing
+        self.model, self.preprocessing = model, preprocessing
         self._run = litert.interpreter(model).get_signature_runner()
         self._lock = threading.Lock()
         _, height, width, _ = self._run.get_input_details()["rgb"]["shape"].tolist()

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from tfrecords_tools.io import photos
 
-# libjpeg's own scaling blurs a little, so it stops this far above the encoder's size and bicubic does the rest.
+# libjpeg's own scaling blurs a little, so it stops this far above the encoder's size.
 _HEADROOM = 1.5
 
 

@@ -23,7 +23,7 @@ def decode(image_bytes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
 
 
 def decode_reduced(image_bytes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
-    """Like `decode`, but through Pillow, which reads a large JPEG at a reduced scale. It cannot be exported."""
+    """Like `decode`, but through Pillow, which reads a large JPEG at a reduced scale. Not for exports."""
 
     def decode_all(photos: np.ndarray) -> np.ndarray:
         decoded = [pillow_pixels.decode(photo, size, reduced=True) for photo in photos]

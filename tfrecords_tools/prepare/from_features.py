@@ -7,9 +7,10 @@ from typing import Any
 
 from tfrecords_tools import features
 from tfrecords_tools.annotations import Annotations
+from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.prepare import progress
-from tfrecords_tools.prepare.settings import Preparation
+from tfrecords_tools.prepare.settings import MISSING_SPLIT_REMEDY, Preparation
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
 
@@ -22,7 +23,7 @@ def write(
     """
     plan = {**plan, "encoder": None}
     folder.check(plan)
-    stream = features.stream(str(settings.features), read.images, progress.say)
+    stream = features.stream(paths.expand(str(settings.features)), read.images, progress.say)
     if (first := next(stream, None)) is None:
         raise UserError(f"{settings.features} has features for none of the captioned images.")
     folder.begin(plan)
@@ -53,4 +54,10 @@ def write(
         for records in filling.values():
             close(records)
     require(not folder.has_others_than(shards), other)
+    missing = sorted({str(image.split) for image in read.images} - counts.keys())
+    require(
+        not missing or settings.allow_missing_splits,
+        f"{settings.features} has features for none of the {' or '.join(missing)} images. "
+        f"Give --features the files of every split. {MISSING_SPLIT_REMEDY}",
+    )
     return shards, {"encoder": None, "views": 1, "images_dir": None}

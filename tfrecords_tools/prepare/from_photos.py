@@ -1,31 +1,25 @@
 """Photos to shards. What a shard holds follows from the annotations alone, so any job can write any shard."""
 
-import collections
-import concurrent.futures
 import hashlib
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools import encoders
+from tfrecords_tools import devices, encoders
 from tfrecords_tools.annotations import Annotations, CaptionedImage
+from tfrecords_tools.encoders.int8 import Int8Encoder
 from tfrecords_tools.encoders.views import Augmenter
-from tfrecords_tools.io import photos
+from tfrecords_tools.io import files, photos
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.prepare import progress
-from tfrecords_tools.prepare.settings import Preparation
+from tfrecords_tools.prepare import photo_reader, progress, reuse
+from tfrecords_tools.prepare.photo_reader import PhotoReader
+from tfrecords_tools.prepare.settings import MISSING_SPLIT_REMEDY, Preparation
 from tfrecords_tools.records.data_folder import SPLITS
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
-
-_MAX_THREADS = 8  # Each may hold a photo at its full size.
-_UNREADABLE = (UserError, OSError, tf.errors.PermissionDeniedError, tf.errors.InvalidArgumentError)
-
-Result = TypeVar("Result")
-Fetch = Callable[[CaptionedImage], bytes]
 
 
 class _Photo(NamedTuple):
@@ -35,38 +29,73 @@ class _Photo(NamedTuple):
 
 
 def write(
-    folder: FolderWriter, plan: dict[str, Any], read: Annotations, settings: Preparation
+    folder: FolderWriter, plan: dict[str, Any], annotations: Annotations, settings: Preparation
 ) -> tuple[list[Shard], dict[str, Any]]:
-    """Writes this job's missing shards. Returns all jobs' shards, and facts for the manifest."""
-
-    def fetch(image: CaptionedImage) -> bytes:
-        return read.photo(image, settings.images)
-
-    where = read.folder(settings.images).folder
+    """Writes this job's missing and outdated shards. Returns all jobs' shards, and facts for the manifest."""
+    reader = PhotoReader(annotations, settings.images)
+    images_dir = annotations.folder(settings.images).folder
     spec = encoders.EncoderSpec.of(settings.encoder, settings.grid)
-    plan = {**plan, "encoder": spec.name, "grid": spec.grid, "views": settings.views}
-    plan["mirror"] = settings.mirror or settings.views == 1
+    facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
+    plan = {**plan, **facts, "grid": spec.grid, "mirror": settings.mirror or settings.views == 1}
     folder.check(plan)
-    _require_a_photo(read.images, fetch)
-    encoder = encoders.load(spec)
+    _require_photos(annotations.images, reader, settings.allow_missing_splits)
+    on_gpu = _set_up_devices(settings)
+    encoder = encoders.load(spec, settings.encoder_precision)
     folder.begin(plan)  # Only now, so that a mistake above leaves the folder free.
     spec.save(folder.path)
 
-    shards = _deal(read.images, settings.shard_size)
+    shards = _assign_shards(annotations.images, settings.shard_size)
     own = {shard: images for n, (shard, images) in enumerate(shards.items()) if settings.owns(n)}
-    left = {shard: images for shard, images in own.items() if not _is_done(folder, shard, images, fetch)}
-    if len(left) < len(own):
-        progress.say(f"{len(own) - len(left)} of {len(own)} shards are already whole.")
-    if left:
+    current = reuse.current_shards(folder, own, reader)
+    if current:
+        progress.say(f"{len(current)} of {len(own)} shards are already whole.")
+    if left := {shard: images for shard, images in own.items() if shard not in current}:
         total, to_do = (sum(map(len, part.values())) for part in (own, left))
+        suggest_int8 = not on_gpu and settings.encoder_precision == "float32" and spec.name != "detr"
         with progress.bar(total, total - to_do) as bar:
-            _encode(folder, left, encoder, fetch, settings, bar.update)
-    facts = {"encoder": spec.name, "preprocessing": encoder.preprocessing, "views": settings.views}
-    return list(shards), {**facts, "images_dir": where if "://" in where else os.path.abspath(where)}
+            advance = progress.SuggestingInt8(bar.update, to_do) if suggest_int8 else bar.update
+            _encode(
+                folder, left, encoder, reader, settings, settings.batch_size or (64 if on_gpu else 8), advance
+            )
+    images_dir = images_dir if files.is_remote(images_dir) else os.path.abspath(images_dir)
+    return list(shards), {**facts, "preprocessing": encoder.preprocessing, "images_dir": images_dir}
 
 
-def _deal(images: Sequence[CaptionedImage], size: int) -> dict[Shard, list[CaptionedImage]]:
-    """Deals images into shards by a hash of their names, so that no order in the annotations survives."""
+def _set_up_devices(settings: Preparation) -> bool:
+    """Says where the encoder will run. Returns whether that is a GPU."""
+    devices.enable_memory_growth()
+    in_litert = settings.encoder_precision == "int8"
+    where = devices.describe_cpu() if in_litert else devices.describe(max_gpus=1)
+    progress.say(f"Encoding with {settings.encoder} in {settings.encoder_precision} on {where}.")
+    has_gpu = bool(tf.config.get_visible_devices("GPU"))
+    if in_litert and has_gpu:
+        progress.say("int8 runs on the CPU only. Leave out --encoder_precision to use the GPU.")
+    if warning := devices.unused_gpu_warning():
+        progress.say(warning)
+    return has_gpu and not in_litert
+
+
+def _require_photos(
+    images: Sequence[CaptionedImage], reader: PhotoReader, allow_missing_splits: bool
+) -> None:
+    """Refuses a job in which no photo, or no photo of some split, can be read."""
+    splits = {split: members for split in SPLITS if (members := [i for i in images if i.split == split])}
+    missing = [split for split, members in splits.items() if all(map(reader.problem, members))]
+    if len(missing) == len(splits):
+        raise UserError(
+            f"None of the {len(images):,} photos can be read. {reader.problem(images[0])}\n"
+            "Give --images the folder of the photos, or --features their precomputed features."
+        )
+    if missing and not allow_missing_splits:
+        counts = " or ".join(f"{len(splits[split]):,} {split}" for split in missing)
+        raise UserError(
+            f"None of the {counts} photos can be read. {reader.problem(splits[missing[0]][0])}\n"
+            f"Give --images a folder that holds the photos of every split. {MISSING_SPLIT_REMEDY}"
+        )
+
+
+def _assign_shards(images: Sequence[CaptionedImage], size: int) -> dict[Shard, list[CaptionedImage]]:
+    """Puts images into shards by a hash of their names, so that no order in the annotations survives."""
     shuffled = sorted(images, key=lambda image: hashlib.sha256(image.name.encode()).digest())
     shards = {}
     for split in SPLITS:
@@ -79,26 +108,25 @@ def _deal(images: Sequence[CaptionedImage], size: int) -> dict[Shard, list[Capti
 def _encode(
     folder: FolderWriter,
     shards: dict[Shard, list[CaptionedImage]],
-    encoder: encoders.Encoder,
-    fetch: Fetch,
+    encoder: encoders.Encoder | Int8Encoder,
+    reader: PhotoReader,
     settings: Preparation,
+    batch_size: int,
     advance: Callable[[int], object],
 ) -> None:
     """Threads read and decode the next photos while the encoder works. No batch spans two shards."""
-    batch_size = settings.batch_size or (64 if tf.config.list_logical_devices("GPU") else 8)
     augment = Augmenter(encoder.size, settings.views - 1, settings.mirror) if settings.views > 1 else None
 
     def load(image: CaptionedImage) -> _Photo | str:
         try:
-            content = fetch(image)
-            admitted = photos.admit(content)
-            with tf.device("CPU"):
-                views = encoder.decode([admitted]).numpy()
-                if augment and image.split == "train":
-                    views = np.concatenate([views, augment(admitted, image.name)])
-        except _UNREADABLE as error:
-            return _skipped(image, error)
-        return _Photo(image, _digest(content), views)
+            content = reader.read(image)
+            views = encoder.read(content)[None]
+            if augment and image.split == "train":
+                with tf.device("CPU"):
+                    views = np.concatenate([views, augment(photos.admit(content), image.name)])
+        except photo_reader.UNREADABLE as error:
+            return photo_reader.skip_message(image, error)
+        return _Photo(image, photo_reader.digest(content), views)
 
     def readable(results: Iterable[_Photo | str]) -> Iterator[_Photo]:
         for result in results:
@@ -108,8 +136,8 @@ def _encode(
             else:
                 yield result
 
-    ahead = 2 * max(_MAX_THREADS, batch_size // settings.views)
-    loaded = _map_ahead(load, itertools.chain(*shards.values()), ahead)
+    ahead = 2 * max(photo_reader.MAX_THREADS, batch_size // settings.views)
+    loaded = photo_reader.map_ahead(load, itertools.chain(*shards.values()), ahead)
     for shard, images in shards.items():
         waiting = readable(itertools.islice(loaded, len(images)))
         count = max(1, batch_size // settings.views) if shard[0] == "train" else batch_size
@@ -125,59 +153,3 @@ def _encode(
                     records.add(photo.image, own_regions, own_boxes, photo.digest)
                 advance(len(batch))
             records.commit()
-
-
-def _map_ahead(
-    function: Callable[[CaptionedImage], Result], images: Iterable[CaptionedImage], ahead: int
-) -> Iterator[Result]:
-    """`map` on threads, with at most `ahead` results waiting."""
-    with concurrent.futures.ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
-        futures = (pool.submit(function, image) for image in images)
-        started = collections.deque(itertools.islice(futures, ahead))
-        while started:
-            yield started.popleft().result()
-            started.extend(itertools.islice(futures, 1))
-
-
-def _is_done(folder: FolderWriter, shard: Shard, images: list[CaptionedImage], fetch: Fetch) -> bool:
-    """Whether a shard is whole, and the photos that it left out are still unreadable."""
-    if not (receipt := folder.receipt(shard)):
-        return False
-    by_name = {image.name: image for image in images}
-    if receipt.first_photo and not _problem(first := by_name[receipt.names[0]], fetch):
-        require(
-            _digest(fetch(first)) == receipt.first_photo,
-            f"{folder.path} was prepared from other photos: {first.name} has changed. "
-            "Use the same ones, or give --out_dir a new folder.",
-        )
-    problems = [_problem(by_name[name], fetch) for name in sorted(by_name.keys() - receipt.names)]
-    if not (all(problems) and folder.is_whole(shard)):
-        return False
-    for problem in problems:
-        progress.say(problem)
-    return True
-
-
-def _require_a_photo(images: Sequence[CaptionedImage], fetch: Fetch) -> None:
-    if all(_problem(image, fetch) for image in images):
-        raise UserError(
-            f"None of the {len(images):,} photos can be read. {_problem(images[0], fetch)}\n"
-            "Give --images the folder of the photos, or --features their precomputed features."
-        )
-
-
-def _problem(image: CaptionedImage, fetch: Fetch) -> str:
-    """Why a photo is skipped, or nothing."""
-    try:
-        photos.admit(fetch(image))
-    except _UNREADABLE as error:
-        return _skipped(image, error)
-    return ""
-
-
-def _skipped(image: CaptionedImage, error: Exception) -> str:
-    return f"Skipped {image.name}: {getattr(error, 'message', error)}".partition("\n")[0]
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

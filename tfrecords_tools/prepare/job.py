@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import Preparation
@@ -14,7 +14,15 @@ from tfrecords_tools.records.data_folder import DataFolder
 
 
 def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | None:
-    """Writes a data folder, resumes it or mends it. Returns None if other jobs still have shards to write."""
+    """Writes a data folder, resumes it, or brings it up to date with its photos.
+
+    Args:
+        source: Where the captions are, and how to read them.
+        settings: Where the photos or features are, the encoder, and the folder to write.
+
+    Returns:
+        The data folder, or None if other jobs still have shards to write.
+    """
     read = annotations.read(source)
     for note in read.notes:
         progress.say(note)
@@ -25,7 +33,7 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
     from tfrecords_tools.records import writer
 
     plan = {"annotations": _digest(read.images), "shard_size": settings.shard_size}
-    folder = writer.FolderWriter(os.path.expanduser(settings.out_dir))
+    folder = writer.FolderWriter(paths.expand(settings.out_dir))
     shards, facts = (from_features if settings.features else from_photos).write(folder, plan, read, settings)
     if missing := sum(not folder.is_whole(shard) for shard in shards):
         progress.say(
@@ -33,7 +41,7 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
             f"and the last of them finishes {folder.path}."
         )
         return None
-    folder.finish(shards, read.images, facts)
+    folder.finish(shards, read.images, facts, settings.shard_size)
     return DataFolder.open(folder.path)
 
 

@@ -1,8 +1,16 @@
 """What `prepare` tells on standard error while it works."""
 
 import sys
+import time
+from collections.abc import Callable
 
 import tqdm
+
+from tfrecords_tools.io.terminal import printable
+
+_MEASURING_SECONDS = 20  # How long a job runs before its rate is trusted.
+_LONG_MINUTES = 10
+_INT8_SPEEDUPS = (1.5, 3.0)  # Roughly, on CPUs without and with VNNI instructions.
 
 
 def bar(total: int, done: int = 0) -> tqdm.tqdm:
@@ -14,4 +22,28 @@ def bar(total: int, done: int = 0) -> tqdm.tqdm:
 
 
 def say(message: str) -> None:
-    tqdm.tqdm.write(message, sys.stderr)
+    """Prints one line. Control characters, which a file name may hold, are spelt out."""
+    tqdm.tqdm.write(printable(message), sys.stderr)
+
+
+class SuggestingInt8:
+    """Passes on a count of finished images, and says once what int8 would save if the job proves long."""
+
+    def __init__(self, advance: Callable[[int], object], total: int) -> None:
+        self._advance, self._total = advance, total
+        self._done, self._start, self._judged = 0, time.monotonic(), False
+
+    def __call__(self, count: int) -> None:
+        self._advance(count)
+        self._done += count
+        seconds = time.monotonic() - self._start
+        if self._judged or seconds < _MEASURING_SECONDS:
+            return
+        self._judged = True
+        minutes = seconds / self._done * (self._total - self._done) / 60
+        if minutes >= _LONG_MINUTES:
+            least, most = (minutes * (1 - 1 / speedup) for speedup in _INT8_SPEEDUPS)
+            say(
+                f"About {minutes:.0f} minutes are left. --encoder_precision=int8, with a new --out_dir, would "
+                f"save roughly {least:.0f} to {most:.0f} of them, depending on the CPU, for slightly other features."
+            )

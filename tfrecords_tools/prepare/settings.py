@@ -3,14 +3,18 @@
 import dataclasses
 from typing import Annotated
 
-from tfrecords_tools.encoders import NAMES
+from tfrecords_tools.encoders import NAMES, EncoderPrecision
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import check_types
 
 MAX_VIEWS = 32
+MISSING_SPLIT_REMEDY = "To go on without such a split, give --allow_missing_splits."
 
 
 @dataclasses.dataclass(frozen=True)
 class Preparation:
+    """The settings of `prepare`. Each field is the flag of the same name, and its annotation is the help."""
+
     out_dir: Annotated[str, "The data folder to write, or to resume."]
     images: Annotated[str | None, "The folder of photos, unless they lie beside the captions."] = None
     encoder: Annotated[str, f"One of {', '.join(NAMES)}, or a .keras file."] = "resnet50"
@@ -24,8 +28,14 @@ class Preparation:
     batch_size: Annotated[int | None, "Pictures encoded at once: 8 on a CPU and 64 on a GPU."] = None
     jobs: Annotated[int, "How many jobs share the shards."] = 1
     job: Annotated[int | None, "Which of the --jobs this is, counted from 0."] = None
+    encoder_precision: Annotated[
+        EncoderPrecision,
+        "The encoder's arithmetic. int8 is faster on a CPU, and moves the features a little.",
+    ] = "float32"
+    allow_missing_splits: Annotated[bool, "Go on even if a whole split has no photos or features."] = False
 
     def __post_init__(self) -> None:
+        check_types(self)
         require(self.out_dir, "Give --out_dir a new or empty folder.")
         for name in ("shard_size", "batch_size", "jobs"):
             value = getattr(self, name)
@@ -37,7 +47,7 @@ class Preparation:
         )
         if self.features is not None:
             require(self.features, "Give --features a file, a folder or a pattern.")
-            for name in ("images", "encoder", "grid", "views"):
+            for name in ("images", "encoder", "grid", "views", "encoder_precision"):
                 require(
                     getattr(self, name) == getattr(Preparation, name),
                     f"--{name} is for photos, and --features takes their place. Leave out one of the two.",

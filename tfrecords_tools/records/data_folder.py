@@ -4,8 +4,8 @@ import dataclasses
 import os
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.encoders import EncoderSpec
-from tfrecords_tools.io import files, storage
+from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec
+from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import require
 
 FORMAT_VERSION = 1
@@ -31,14 +31,16 @@ class DataFolder:
     regions: int  # The most of any image.
     channels: int
     views: int  # Of each training image. Other images have one.
-    fingerprint: str  # Of the records, wherever they lie.
+    fingerprint: str  # Of the records and their splits, wherever they lie.
     images_dir: str | None
     shard_lengths: dict[str, list[int]]
     skipped: int = 0  # Captioned images that had no readable photo or features.
+    encoder_precision: EncoderPrecision | None = None  # None if the features were imported.
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "DataFolder":
-        path = os.path.expanduser(path)
+    def open(cls, path: paths.Path) -> "DataFolder":
+        """Opens a finished data folder, or raises a `UserError` that says why it is none."""
+        path = paths.expand(path)
         require(files.exists(path), f"{path} does not exist. Make it with `vrcda prepare`.")
         if not files.exists(os.path.join(path, MANIFEST)):
             require(
@@ -53,7 +55,13 @@ class DataFolder:
             f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.",
         )
         encoder = EncoderSpec.read(path) if manifest.get("encoder") else None
-        return cls(path, encoder, **{key: manifest[key] for key in keys}, skipped=manifest.get("skipped", 0))
+        return cls(
+            path,
+            encoder,
+            **{key: manifest[key] for key in keys},
+            skipped=manifest.get("skipped", 0),
+            encoder_precision=manifest.get("encoder_precision", "float32") if encoder else None,
+        )
 
     @property
     def splits(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ receipts there writes the indexes and, last, the manifest.
 import contextlib
 import dataclasses
 import hashlib
+import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.data_folder import FORMAT_VERSION, MANIFEST, PLAN, SPLITS, index_name, shard_name
@@ -36,7 +37,7 @@ class Receipt:
     channels: int = 0
     digest: str = ""
     size: int = 0
-    first_photo: str = ""  # A digest of its file, by which a later run knows that it has the same photos.
+    photos: list[str] = dataclasses.field(default_factory=list)  # A digest of each name's file.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,14 +49,14 @@ class FolderWriter:
         try:
             storage.require_empty(self.path, "--out_dir")
             return
-        except tf.errors.UnimplementedError:
-            raise UserError(
-                f"TensorFlow cannot write to {self.path}. Give a local or gs:// folder."
-            ) from None
+        except OSError as error:
+            raise UserError(f"vrcda cannot write to {self.path}: {error.strerror}") from error
         except UserError:
-            if not tf.io.gfile.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
+            if not files.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
                 raise
         begun = storage.read_manifest(self._file(PLAN), FORMAT_VERSION)
+        if begun.get("encoder"):
+            begun.setdefault("encoder_precision", "float32")  # Version 0.1 had no other.
         changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
         require(
             not changes,
@@ -66,7 +67,7 @@ class FolderWriter:
     def begin(self, plan: Mapping[str, Any]) -> None:
         """Claims the folder for a plan."""
         self.check(plan)
-        if not tf.io.gfile.exists(self._file(PLAN)):
+        if not files.exists(self._file(PLAN)):
             storage.write_json(self._file(PLAN), {"format_version": FORMAT_VERSION, **plan})
 
     def shard_path(self, shard: Shard) -> str:
@@ -74,34 +75,39 @@ class FolderWriter:
 
     def receipt(self, shard: Shard) -> Receipt | None:
         try:
-            return Receipt(**storage.read_json(self._receipt_path(shard)))
-        except UserError:  # Missing, or cut short by a power failure.
+            return self._read_receipt(shard)
+        except (UserError, FileNotFoundError):  # Missing, or cut short by a power failure.
             return None
 
     def is_whole(self, shard: Shard) -> bool:
         receipt, path = self.receipt(shard), self.shard_path(shard)
-        return bool(receipt and tf.io.gfile.exists(path) and tf.io.gfile.stat(path).length >= receipt.size)
+        return bool(receipt and files.exists(path) and files.size(path) >= receipt.size)
 
     def has_others_than(self, shards: Sequence[Shard]) -> bool:
-        held = {name for name in tf.io.gfile.listdir(self.path) if name.endswith(".tfrecord")}
+        held = {name for name in files.listdir(self.path) if name.endswith(".tfrecord")}
         return bool(held - {shard_name(*shard) for shard in shards})
 
     def install(self, shard: Shard, scratch: str, receipt: Receipt) -> None:
         """Turns a scratch file into the shard, and removes those that killed jobs left of it."""
-        if receipt != self.receipt(shard):
+        before = self.receipt(shard)
+        if not before or before.digest != receipt.digest:
             _remove(self._file(MANIFEST), self._receipt_path(shard))
-        tf.io.gfile.rename(scratch, self.shard_path(shard), overwrite=True)
+        files.rename(scratch, self.shard_path(shard))
         storage.write_json(self._receipt_path(shard), dataclasses.asdict(receipt))
-        for name in tf.io.gfile.listdir(self.path):
+        for name in files.listdir(self.path):
             if name.startswith(shard_name(*shard)) and name.endswith(storage.UNFINISHED):
                 _remove(self._file(name))
 
     def finish(
-        self, shards: Sequence[Shard], images: Sequence[CaptionedImage], facts: Mapping[str, Any]
+        self,
+        shards: Sequence[Shard],
+        images: Sequence[CaptionedImage],
+        facts: Mapping[str, Any],
+        shard_size: int,
     ) -> None:
         """Writes the indexes, the files that tensorflow-datasets reads, and the manifest with `facts`."""
         shards = sorted(shards, key=lambda shard: (SPLITS.index(shard[0]), shard[1]))
-        receipts = {shard: Receipt(**storage.read_json(self._receipt_path(shard))) for shard in shards}
+        receipts = {shard: self._read_receipt(shard) for shard in shards}
         by_name = {(image.split, image.name): image for image in images}
         indexes: dict[str, list[CaptionedImage]] = {}
         for (split, _), receipt in receipts.items():
@@ -120,13 +126,24 @@ class FolderWriter:
             **facts,
             "regions": max(receipt.regions for receipt in receipts.values()),
             "channels": channels,
-            "fingerprint": hashlib.sha256("".join(r.digest for r in receipts.values()).encode()).hexdigest()[
-                :16
-            ],
+            "fingerprint": self._stored_fingerprint() or _fingerprint(receipts, lengths, shard_size),
             "shard_lengths": lengths,
             "skipped": len(images) - sum(map(len, indexes.values())),
         }
         storage.write_json(self._file(MANIFEST), manifest)
+
+    def _stored_fingerprint(self) -> str | None:
+        """The manifest's fingerprint. It still holds, since a shard that changes removes the manifest."""
+        try:
+            return storage.read_json(self._file(MANIFEST)).get("fingerprint")
+        except (UserError, FileNotFoundError):
+            return None
+
+    def _read_receipt(self, shard: Shard) -> Receipt:
+        stored = storage.read_json(self._receipt_path(shard))
+        if first_photo := stored.pop("first_photo", ""):  # Version 0.1 recorded no other.
+            stored["photos"] = [first_photo]
+        return Receipt(**stored)
 
     def _file(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -154,12 +171,13 @@ class ShardWriter:
         receipt.names.append(image.name)
         receipt.regions, receipt.channels = max(receipt.regions, regions.shape[1]), regions.shape[2]
         receipt.digest, receipt.size = self._digest.hexdigest(), receipt.size + len(record) + _FRAME
-        receipt.first_photo = receipt.first_photo or photo
+        if photo:
+            receipt.photos.append(photo)
 
     def commit(self) -> None:
         if self._file:
             self._file.close()
-            if tf.io.gfile.exists(self._scratch):  # Or else another job has written the shard meanwhile.
+            if files.exists(self._scratch):  # Or else another job has written the shard meanwhile.
                 self._folder.install(self.shard, self._scratch, self.receipt)
 
     def __enter__(self) -> Self:
@@ -170,6 +188,19 @@ class ShardWriter:
             with contextlib.suppress(tf.errors.OpError):  # A full disk has been reported already.
                 self._file.close()
             _remove(self._scratch)
+
+
+def _fingerprint(receipts: Mapping[Shard, Receipt], lengths: Mapping[str, list[int]], shard_size: int) -> str:
+    """A digest of the records and of the split that each is in.
+
+    The splits usually follow from the shards: train, val and test in turn, each ended by a short shard.
+    They are added only where they do not, so that the runs of version 0.1 know data that is prepared again.
+    """
+    text = "".join(receipt.digest for receipt in receipts.values())
+    ends = [shards[-1] for shards in lengths.values()]
+    if tuple(lengths) != SPLITS[: len(lengths)] or shard_size in ends[:-1]:
+        text += json.dumps(lengths)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _change(key: str, before: Any, now: Any) -> str:
@@ -184,8 +215,8 @@ def _change(key: str, before: Any, now: Any) -> str:
 
 def _remove(*paths: str) -> None:
     for path in paths:
-        with contextlib.suppress(tf.errors.NotFoundError):
-            tf.io.gfile.remove(path)
+        with contextlib.suppress(FileNotFoundError):  # Another job may remove it at the same moment.
+            files.remove(path)
 
 
 def _tfds_info(lengths: Mapping[str, list[int]]) -> dict[str, Any]:

@@ -1,0 +1,66 @@
+"""Reads the photos that the annotations name, and says why one cannot be used."""
+
+import collections
+import concurrent.futures
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import tensorflow as tf
+
+from tfrecords_tools.annotations import Annotations, CaptionedImage
+from tfrecords_tools.io import photos, process
+from tfrecords_tools.io.errors import UserError
+
+MAX_THREADS = 8  # Each may hold a photo at its full size.
+UNREADABLE = (UserError, OSError, tf.errors.PermissionDeniedError, tf.errors.InvalidArgumentError)
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class PhotoReader:
+    annotations: Annotations
+    images_dir: str | None
+
+    def read(self, image: CaptionedImage) -> bytes:
+        """The photo's file. Raises one of `UNREADABLE` if there is none."""
+        return self.annotations.photo(image, self.images_dir)
+
+    def digest(self, image: CaptionedImage) -> str | None:
+        """The digest of the photo's file, or None if there is none."""
+        try:
+            return digest(self.read(image))
+        except UNREADABLE:
+            return None
+
+    def problem(self, image: CaptionedImage) -> str:
+        """Why a photo is skipped, or "" if it is sound."""
+        try:
+            photos.admit(self.read(image))
+        except UNREADABLE as error:
+            return skip_message(image, error)
+        return ""
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def skip_message(image: CaptionedImage, error: Exception) -> str:
+    cause = error.message.partition("\n")[0] if isinstance(error, tf.errors.OpError) else error
+    return f"Skipped {image.name}: {cause}"
+
+
+def map_ahead(
+    function: Callable[[CaptionedImage], Result], images: Iterable[CaptionedImage], ahead: int
+) -> Iterator[Result]:
+    """`map` on threads, with at most `ahead` results waiting."""
+    with concurrent.futures.ThreadPoolExecutor(min(MAX_THREADS, process.cores())) as pool:
+        futures = (pool.submit(function, image) for image in images)
+        started = collections.deque(itertools.islice(futures, ahead))
+        while started:
+            yield started.popleft().result()
+            started.extend(itertools.islice(futures, 1))
