@@ -23,7 +23,7 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
     Returns:
         The data folder, or None if other jobs still have shards to write.
     """
-    read = annotations.read(source)
+    read = annotations.read(source, settings.images)
     for note in read.notes:
         progress.say(note)
     require(read.images, "The annotations hold no image for training, validation or testing.")

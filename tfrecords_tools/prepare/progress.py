@@ -44,6 +44,7 @@ class SuggestingInt8:
         if minutes >= _LONG_MINUTES:
             least, most = (minutes * (1 - 1 / speedup) for speedup in _INT8_SPEEDUPS)
             say(
-                f"About {minutes:.0f} minutes are left. --encoder_precision=int8, with a new --out_dir, would "
-                f"save roughly {least:.0f} to {most:.0f} of them, depending on the CPU, for slightly other features."
+                f"About {minutes:.0f} minutes are left. --encoder_precision=int8, with a new --out_dir, "
+                f"would save roughly {least:.0f} to {most:.0f} of them, depending on the CPU. "
+                "It moves the features a little."
             )
