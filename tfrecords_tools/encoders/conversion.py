@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.encoders import encoder
+from tfrecords_tools.encoders import encoder, siglip
 from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.process import hidden_native_logs
@@ -16,6 +16,8 @@ from tfrecords_tools.io.process import hidden_native_logs
 def traceable(spec: EncoderSpec, precision: EncoderPrecision) -> encoder.Encoder:
     """The encoder whose `encode_float` is traced for a LiteRT model of this precision."""
     _require_supported(precision)
+    if (spec.name, precision) == ("siglip_base", "int8"):
+        return encoder.Encoder(siglip.load_for_int8(), spec.grid)
     return encoder.load(spec)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import detr, dinov2, keras_file, pillow_pixels, pixels, resnet, siglip
 from tfrecords_tools.encoders.network import Network
 from tfrecords_tools.encoders.spec import MAX_REGIONS, EncoderPrecision, EncoderSpec
@@ -68,7 +69,8 @@ class Encoder:
 
     def encode_float(self, rgb: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """`encode` before the regions are rounded to float16, which LiteRT has no op for."""
-        output = self._network.apply((rgb / 255 - self._network.mean) / self._network.deviation)
+        with keras_setup.channels_last():
+            output = self._network.apply((rgb / 255 - self._network.mean) / self._network.deviation)
         regions, boxes = output if isinstance(output, tuple) else (output, None)
         regions = tf.cast(regions, tf.float32)
         if regions.shape.rank == 4:
@@ -88,10 +90,12 @@ class Encoder:
 def load(spec: EncoderSpec, precision: Literal["float32", "bfloat16"] = "float32") -> Encoder:
     """Builds an encoder that runs in TensorFlow. Its weights are downloaded on first use."""
     policy = "mixed_bfloat16" if precision == "bfloat16" else "float32"
-    if spec.file:
-        return Encoder(keras_file.load(spec.file, policy), spec.grid, precision)
-    require(spec.name in _NETWORKS, f"The encoder {spec.name} is from a newer vrcda. Upgrade vrcda.")
-    return Encoder(_NETWORKS[spec.name](policy), spec.grid, precision)
+    require(
+        spec.file or spec.name in _NETWORKS, f"The encoder {spec.name} is from a newer vrcda. Upgrade vrcda."
+    )
+    with keras_setup.channels_last():
+        network = keras_file.load(spec.file, policy) if spec.file else _NETWORKS[spec.name](policy)
+    return Encoder(network, spec.grid, precision)
 
 
 def _pool(grid: tf.Tensor, side: int | None) -> tuple[tf.Tensor, np.ndarray]:

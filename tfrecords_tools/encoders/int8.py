@@ -15,7 +15,7 @@ from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.io.errors import UserError
 
-_CACHE_VERSION = 1  # Raise it when a built-in encoder's weights or the converter's settings change.
+_CACHE_VERSION = 2  # Raise it when a built-in encoder's weights or the converter's settings change.
 _REMEDY = "Give --encoder_precision=float32 or bfloat16."
 
 

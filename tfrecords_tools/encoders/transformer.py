@@ -15,10 +15,23 @@ Layer = Callable[[tf.Tensor], tf.Tensor]
 
 def linear(weights: Weights, scale: np.ndarray | float = 1.0) -> Layer:
     """`(x Wᵀ + b) * scale` in `weights.dtype`. A convolution's kernel is flattened like `patches`."""
-    kernel = np.moveaxis(weights["weight"], (0, 1), (-1, -2))
-    kernel = weights.keep(kernel.reshape(-1, kernel.shape[-1]) * scale, weights.dtype)
+    kernel = weights.keep(_kernel(weights) * scale, weights.dtype)
     bias = weights.keep(weights["bias"] * scale, weights.dtype)
     return lambda x: tf.nn.bias_add(tf.matmul(tf.cast(x, weights.dtype), kernel), bias)
+
+
+def precise_linear(weights: Weights) -> Layer:
+    """`linear` whose weights survive int8: a second product adds what rounding takes from the first."""
+    kernel = _kernel(weights)
+    step = abs(kernel).max(axis=0) / 127
+    rounded = np.round(kernel / step) * step
+    coarse, fine, bias = (weights.keep(array) for array in (rounded, kernel - rounded, weights["bias"]))
+    return lambda x: tf.nn.bias_add(tf.matmul(x, coarse), bias) + tf.matmul(x, fine)
+
+
+def _kernel(weights: Weights) -> np.ndarray:
+    kernel = np.moveaxis(weights["weight"], (0, 1), (-1, -2))
+    return kernel.reshape(-1, kernel.shape[-1])
 
 
 def layer_norm(weights: Weights, epsilon: float) -> Layer:

@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import pixels
 
 MIN_AREA, MAX_STRETCH, MAX_BRIGHTNESS, MAX_CONTRAST = 0.6, 4 / 3, 0.1, 0.2
@@ -17,6 +18,7 @@ class Augmenter:
     on the photo's name alone, whichever job makes it and whenever.
     """
 
+    @keras_setup.channels_last()
     def __init__(self, size: tuple[int, int], count: int, mirror: bool) -> None:
         import keras_cv
 

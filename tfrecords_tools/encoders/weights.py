@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import huggingface_hub
@@ -52,11 +53,18 @@ def backbone(repository: str, policy: str, **options: Any) -> Any:
     return keras_hub.models.Backbone.from_preset(os.path.dirname(fetch(repository)), dtype=policy, **options)
 
 
+def arrays(repository: str, prefix: str) -> dict[str, np.ndarray]:
+    """The arrays of a model whose names begin with a prefix, by the rest of their names."""
+    with safetensors.safe_open(fetch(repository), "numpy") as file:
+        names = file.keys()
+        return {name.removeprefix(prefix): file.get_tensor(name) for name in names if name.startswith(prefix)}
+
+
 @dataclasses.dataclass(frozen=True)
 class Weights:
     """The arrays of a PyTorch checkpoint under one prefix, and the variables made from any of them."""
 
-    file: safetensors.safe_open
+    read: Callable[[str], np.ndarray]  # By an array's full name.
     dtype: tf.DType = tf.float32  # Of the matrix products.
     prefix: str = ""
     variables: list[tf.Variable] = dataclasses.field(default_factory=list)
@@ -64,13 +72,13 @@ class Weights:
     @classmethod
     def of(cls, repository: str, policy: str = "float32") -> "Weights":
         dtype = tf.bfloat16 if policy == "mixed_bfloat16" else tf.float32
-        return cls(safetensors.safe_open(fetch(repository), "numpy"), dtype)
+        return cls(safetensors.safe_open(fetch(repository), "numpy").get_tensor, dtype)
 
     def __truediv__(self, name: str | int) -> "Weights":
         return dataclasses.replace(self, prefix=f"{self.prefix}{name}.")
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.file.get_tensor(self.prefix + name)
+        return self.read(self.prefix + name)
 
     def keep(self, array: np.ndarray, dtype: tf.DType = tf.float32) -> tf.Variable:
         """A frozen variable that holds the array."""
