@@ -1,10 +1,15 @@
 """Packaging. BUILD_NOTES.md gives the reason for each version range."""
 
+import pathlib
+import re
+
 from setuptools import find_packages, setup
+
+[VERSION] = re.findall(r'__version__ = "(.+)"', pathlib.Path("vrcda_tf/__init__.py").read_text("utf-8"))
 
 setup(
     name="vrcda",
-    version="0.1.0",
+    version=VERSION,
     description="Image captioning in TensorFlow: VRCDA, ON-LSTM and Up-Down, from photos to TF Serving.",
     python_requires=">=3.11",
     packages=find_packages(include=["vrcda_tf*", "tfrecords_tools*"]),

@@ -20,7 +20,7 @@ import tensorflow as tf
 from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.inference.predictor import Predictor, freeze
+from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import weights
@@ -59,7 +59,7 @@ def make_model(name: str, width: int, policy: str) -> Captioner:
     keras.utils.set_random_seed(0)
     config = ModelConfig(name, width, max_words=MAX_WORDS, dropout=0.5, output_dropout=0.5)
     model = Captioner(config, VOCABULARY, CHANNELS, dtype=policy)
-    for logits in filter(None, (model.logits1, model.logits2)):
+    for logits in model.output_layers:
         logits.bias.assign(np.where(np.arange(VOCABULARY) == END, -30.0, 0.0))  # So that no caption ends.
     return model
 
@@ -69,7 +69,8 @@ def make_work(workload: str, name: str, width: int, precision: str) -> tuple[Wor
     if workload.startswith("beam"):
         model = make_model(name, width, precision)
         vocabulary = Vocabulary(tuple(map(str, range(VOCABULARY))))
-        predictor = Predictor([freeze(model)], vocabulary, Decoding(beam_size=BEAM))
+        model.optimize_for_inference()
+        predictor = Predictor([model], vocabulary, Decoding(beam_size=BEAM))
         images = int(workload.split("_")[1])
         return lambda: predictor.captions(batch.regions[:images], batch.mask[:images]), model
     devices = Devices(Hardware(precision="bfloat16" if precision == "bfloat16" else "float32"))

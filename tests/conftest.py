@@ -90,3 +90,9 @@ def tiny_run(tiny_data, tmp_path_factory):
         return Run.open(folder)
 
     return lambda model="vrcda_onlstm": run(model)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keeps converted encoders out of the user's cache."""
+    os.environ["VRCDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -21,7 +21,7 @@ FLAGS = (
 
 def make_model(name="vrcda_onlstm", words=7, channels=5, seed=0, spread=0.6, dtype=None, **config):
     """A model whose weights, biases too, are large enough for every part to matter."""
-    config = {"width": 8, "chunk": 2, "max_words": 5} | config
+    config = {"width": 8, "chunk": 2, "max_words": 5, "depth": 2, "heads": 2} | config
     model = Captioner(ModelConfig(name, **config), words, channels, dtype=dtype)
     random = np.random.default_rng(seed)
     for weight in model.weights:

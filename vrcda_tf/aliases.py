@@ -1,8 +1,12 @@
-"""Keeps the import paths of version 0.1 working."""
+"""Keeps the import paths and method names of version 0.1 working."""
 
 import sys
+from collections.abc import Callable
+from typing import TypeVar
 
 from tfrecords_tools.aliases import Aliases
+
+Class = TypeVar("Class", bound=type)
 
 MOVED = {
     "vrcda_tf.captioner": "vrcda_tf.models.captioner",
@@ -31,3 +35,20 @@ MOVED = {
 }
 
 sys.meta_path.insert(0, Aliases(MOVED))
+
+
+def renamed(**new_names: str) -> Callable[[Class], Class]:
+    """A class decorator: each old method name can still be called, and overridden by a subclass."""
+
+    def link(cls: type) -> None:
+        for old, new in new_names.items():
+            if (method := vars(cls).get(new) or vars(cls).get(old)) is not None:
+                setattr(cls, old, method)
+                setattr(cls, new, method)
+
+    def decorate(cls: Class) -> Class:
+        link(cls)
+        cls.__init_subclass__ = classmethod(link)  # type: ignore[method-assign, assignment]
+        return cls
+
+    return decorate

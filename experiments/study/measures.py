@@ -23,7 +23,7 @@ MUS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 def of(run: Run) -> dict[str, Any]:
     data = run.open_data()
-    predictors = {phase: Predictor.frozen([run], Decoding(), phase) for phase in ("xe", "scst")}
+    predictors = {phase: Predictor.optimized([run], Decoding(), phase) for phase in ("xe", "scst")}
     captions = {phase: _best(predictor, data, "test") for phase, predictor in predictors.items()}
     scores = _score(captions, data, "test", Scoring())
     last = predictors["scst"]
@@ -35,7 +35,7 @@ def of(run: Run) -> dict[str, Any]:
             for phase, found in scores.items()
         },
         "parse_trees": parsing.describe(captions["scst"]),
-        "second_pass": _second_pass(last, data) if last.models[0].context else {},
+        "second_pass": _second_pass(last, data) if "mu" in last.models[0].step_options else {},
         "gates": _gates(last, data),
     }
 

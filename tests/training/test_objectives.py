@@ -9,14 +9,14 @@ from tests import tiny
 from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, UNKNOWN
 from vrcda_tf.layers import packing, recurrence
-from vrcda_tf.layers.randomness import Noise
+from vrcda_tf.layers.randomness import RandomKey
 from vrcda_tf.models.config import MODELS
 from vrcda_tf.runs import weights
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.objectives import CrossEntropy, SelfCritical
 from vrcda_tf.training.reward import Reward
 
-STILL = {"dropout": 0, "output_dropout": 0, "draft_dropout": 0}
+STILL = {"dropout": 0, "output_dropout": 0, "draft_dropout": 0, "layer_dropout": 0}
 
 
 def differentiate(loss, model):
@@ -44,22 +44,29 @@ def test_cross_entropy_is_the_captions_log_probability_and_reaches_every_weight(
     model, batch = tiny.make_model(name, spread=1, **STILL), tiny.make_batch(images=6)
     model.greedy = lambda _: batch.captions[:, 1]  # Its own draft repeats one word, which leaves no choice.
     objective = CrossEntropy(model, Training(label_smoothing=0, draft_loss=0))
-    found = tf.function(differentiate, autograph=False)(lambda: objective(batch, Noise("", 0), 0.0)[0], model)
+    found = tf.function(differentiate, autograph=False)(
+        lambda: objective(batch, RandomKey("", 0), 0.0)[0], model
+    )
     assert_same(found, differentiate(lambda: -tf.reduce_sum(model(*batch[:3])), model))
     assert [name for name, gradient in found[1].items() if not np.abs(gradient).max() > 1e-6] == []
 
 
-@pytest.mark.parametrize("phase", ["xe", "scst"])
-def test_with_all_the_noise_the_loop_gives_a_plain_loops_gradients(phase, monkeypatch):
+@pytest.mark.parametrize(
+    ("phase", "name"), [("xe", "vrcda_onlstm"), ("scst", "vrcda"), ("xe", "soft_attention")]
+)
+def test_with_all_randomness_the_fast_loop_gives_a_plain_loops_gradients(phase, name, monkeypatch):
     monkeypatch.setattr(packing, "SMALLEST_WEIGHT", 300)  # The LSTMs' kernels.
-    model, batch = tiny.make_model(), tiny.make_batch(images=4, captions=4)
-    settings = Training(scheduled_sampling=0.5, captions_per_image=4)
+    model, batch = (
+        tiny.make_model(name, tie_embeddings=phase == "scst"),
+        tiny.make_batch(images=4, captions=4),
+    )
+    settings = Training(scheduled_sampling=0.5, coverage_loss=0.3, captions_per_image=4)
     objective = CrossEntropy(model, settings)
     if phase == "scst":
         objective = SelfCritical(model, settings, Reward.of(tf.ragged.boolean_mask(*batch[2:])))
 
     def loss():
-        return objective(batch, Noise("", 3), 1.0)[0]
+        return objective(batch, RandomKey("", 3), 1.0)[0]
 
     found = tf.function(differentiate, autograph=False)(loss, model)
     monkeypatch.setattr(recurrence, "scan", python_scan)
@@ -73,18 +80,21 @@ def test_smoothing_the_draft_loss_and_rare_words():
     state, expected = model.initial_state(memory, 1), 0
     for word, target in [(END, UNKNOWN), (UNKNOWN, END)]:
         log_p, state, details = model.step(memory, tf.constant([[word]]), state)
-        for weight, row in [(1, log_p[0, 0].numpy()), (0.3, details["log_p1"][0, 0].numpy())]:
+        for weight, row in [(1, log_p[0, 0].numpy()), (0.3, details["first_pass_log_probs"][0, 0].numpy())]:
             expected -= weight * (0.8 * row[target] + 0.2 * row.mean())
     loss, totals = CrossEntropy(model, Training(label_smoothing=0.2, draft_loss=0.3))(
-        batch, Noise("", 0), 0.0
+        batch, RandomKey("", 0), 0.0
     )
     assert float(loss) == pytest.approx(expected, rel=1e-5)
     assert (totals["words"], totals["captions"]) == (2, 1)
 
 
-@pytest.mark.parametrize(("baseline", "temperature"), [("mean", 0.6), ("greedy", 1.0)])
-def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(baseline, temperature):
-    model, image = tiny.make_model("vrcda", words=4, max_words=3, **STILL), tiny.make_batch(images=1)
+@pytest.mark.parametrize(
+    ("name", "baseline", "temperature"),
+    [("vrcda", "mean", 0.6), ("soft_attention", "greedy", 1.0), ("transformer", "mean", 0.8)],
+)
+def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(name, baseline, temperature):
+    model, image = tiny.make_model(name, words=4, max_words=3, **STILL), tiny.make_batch(images=1)
     corpus = [[[2, 3, END], [2, END]], [[3, 3, END]], [[3, 2, 2, END]]]
     captions = [[*words, END][:3] for n in range(4) for words in itertools.product([2, 3], repeat=n)]
 
@@ -111,20 +121,33 @@ def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(
     settings = Training(baseline=baseline, captions_per_image=samples, scst_temperature=temperature)
     objective = SelfCritical(model, settings, Reward.of(tf.ragged.constant(corpus)))
     _, sampled = tf.function(differentiate, autograph=False)(
-        lambda: objective(batch, Noise("", 0), 0.0)[0], model
+        lambda: objective(batch, RandomKey("", 0), 0.0)[0], model
     )
     _, exact = differentiate(expected_reward, model)
     sampled, exact = (np.concatenate([g.numpy().ravel() for g in x.values()]) for x in (sampled, exact))
     assert np.linalg.norm(-sampled / copies / samples - exact) < 0.04 * np.linalg.norm(exact)
 
 
-def test_the_draft_does_not_depend_on_the_references_or_the_noise(monkeypatch):
+def test_the_draft_does_not_depend_on_the_references_or_the_random_key(monkeypatch):
     model, drafts = tiny.make_model("vrcda", draft_dropout=0.5), []
     prepare = model.prepare
     monkeypatch.setattr(model, "prepare", lambda *given: drafts.append(prepare(*given)) or drafts[-1])
     batch = tiny.make_batch()
     for seed in (1, 2):
         CrossEntropy(model, Training())(
-            Batch(*batch[:2], *tiny.make_batch(seed=seed)[2:]), Noise("", seed), 0.0
+            Batch(*batch[:2], *tiny.make_batch(seed=seed)[2:]), RandomKey("", seed), 0.0
         )
         np.testing.assert_array_equal(drafts[-1].draft, prepare(batch.regions, batch.mask).draft)
+
+
+def test_the_coverage_loss_counts_real_regions_and_words():
+    model, batch = tiny.make_model("soft_attention", **STILL), tiny.make_batch()
+    attention = model.teacher_force(model.prepare(*batch[:2]), batch.captions)["attention"].numpy()
+    expected = sum(
+        np.square(1 - attention[b, s, batch.caption_mask[b, s]].sum(0)[batch.mask[b]]).sum()
+        for b, s in np.ndindex(3, 2)
+    )
+    plain, covered = (
+        CrossEntropy(model, Training(coverage_loss=x))(batch, RandomKey("", 0), 0.0)[0] for x in (0, 2)
+    )
+    assert float(covered - plain) == pytest.approx(2 * expected, rel=1e-4)

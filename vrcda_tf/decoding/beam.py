@@ -10,11 +10,11 @@ from vrcda_tf.decoding.tokens import NEVER, Rule, Step
 
 
 class Finished(NamedTuple):
-    """The best captions of each of G groups, K each, best first. An empty place has a merit of NEVER."""
+    """The best captions of each of G groups, K each, best first. An empty place has a score of NEVER."""
 
     captions: tf.Tensor  # [B, G, K, T]
     log_probs: tf.Tensor  # [B, G, K]
-    merits: tf.Tensor  # [B, G, K]: the log-probability after the length penalty.
+    normalized_scores: tf.Tensor  # [B, G, K]: the log-probability after the length penalty.
 
 
 def beam_search(
@@ -40,12 +40,12 @@ def beam_search(
     def by_group(x: tf.Tensor) -> tf.Tensor:
         return tf.reshape(x, [-1, groups, size, *x.shape[2:]])
 
-    def going(position: tf.Tensor, scores: tf.Tensor, done: Finished, *_: Any) -> tf.Tensor:
+    def should_continue(position: tf.Tensor, scores: tf.Tensor, done: Finished, *_: Any) -> tf.Tensor:
         """Whether any beam could still overtake a caption that would be returned."""
-        kindest = tf.cast(steps if length_penalty > 0 else position + 1, tf.float32) ** length_penalty
+        best_penalty = tf.cast(steps if length_penalty > 0 else position + 1, tf.float32) ** length_penalty
         best = tf.reduce_max(by_group(scores), -1)
-        needed = done.merits[..., min(n_best, size) - 1]
-        return (position < steps) & tf.reduce_any((best > NEVER / 2) & (best / kindest > needed))
+        needed = done.normalized_scores[..., min(n_best, size) - 1]
+        return (position < steps) & tf.reduce_any((best > NEVER / 2) & (best / best_penalty > needed))
 
     def advance(
         position: tf.Tensor,
@@ -64,17 +64,17 @@ def beam_search(
         captions = tokens.append(captions, words, position)
 
         ended = ((words == END) | (position == steps - 1)) & (scores > NEVER / 2)
-        merits = tf.where(ended, scores / tf.cast(position + 1, tf.float32) ** length_penalty, NEVER)
-        new = Finished(*map(by_group, (captions, scores, merits)))
+        normalized = tf.where(ended, scores / tf.cast(position + 1, tf.float32) ** length_penalty, NEVER)
+        new = Finished(*map(by_group, (captions, scores, normalized)))
         both = Finished(*(tf.concat(pair, 2) for pair in zip(done, new, strict=True)))
-        kept = tf.math.top_k(both.merits, size).indices
+        kept = tf.math.top_k(both.normalized_scores, size).indices
         done = Finished(*(tf.gather(x, kept, batch_dims=2) for x in both))
         return position + 1, tf.where(ended, NEVER, scores), done, words, state, captions
 
     never = tf.zeros_like(words, tf.float32) + NEVER
     scores = tf.where(tf.range(beams) % size == 0, 0.0, never)  # Each group starts from one beam.
     done = Finished(*map(by_group, (captions, never, never)))
-    done = tf.while_loop(going, advance, (tf.constant(0), scores, done, words, state, captions))[2]
+    done = tf.while_loop(should_continue, advance, (tf.constant(0), scores, done, words, state, captions))[2]
     return _rank(done, n_best)
 
 
@@ -98,17 +98,17 @@ def _choose(totals: tf.Tensor, diversity: float) -> tuple[tf.Tensor, tf.Tensor, 
 
 
 def _rank(done: Finished, n_best: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each group's best caption by merit, then each group's second, and so on, with no caption twice."""
+    """Each group's best caption, then each group's second, and so on, with no caption twice."""
     _, groups, size, _ = done.captions.shape
     beams = groups * size
     done = Finished(*(tf.experimental.numpy.swapaxes(x, 1, 2) for x in done))  # [B, K, G]
-    order = tf.math.top_k(done.merits, groups).indices
-    captions, log_probs, merits = (
+    order = tf.math.top_k(done.normalized_scores, groups).indices
+    captions, log_probs, normalized = (
         tf.reshape(tf.gather(x, order, batch_dims=2), [-1, beams, *x.shape[3:]]) for x in done
     )
     places = tf.range(beams)
-    same = tf.reduce_all(captions[:, :, None] == captions[:, None], -1) & (merits > NEVER)[:, None]
-    good = (merits > NEVER) & ~tf.reduce_any(same & (places < places[:, None]), -1)
+    same = tf.reduce_all(captions[:, :, None] == captions[:, None], -1) & (normalized > NEVER)[:, None]
+    good = (normalized > NEVER) & ~tf.reduce_any(same & (places < places[:, None]), -1)
     best = tf.math.top_k(tf.where(good, -places, -places - beams), n_best).indices
     captions, log_probs = tf.where(good[..., None], captions, END), tf.where(good, log_probs, NEVER)
     return tf.gather(captions, best, batch_dims=1), tf.gather(log_probs, best, batch_dims=1)

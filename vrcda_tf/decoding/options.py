@@ -4,6 +4,7 @@ import dataclasses
 from typing import Annotated
 
 from tfrecords_tools.io.errors import check_range, require
+from tfrecords_tools.io.settings import check_types
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Decoding:
     block_trigrams: Annotated[bool, "Never write the same three words in a row twice."] = False
     block_bad_endings: Annotated[bool, 'Never end after a word such as "with" or "a".'] = False
     groups: Annotated[int, "Split the beams into this many groups, for diverse beam search."] = 1
-    diversity: Annotated[float, "What a group pays for a word that an earlier group took at that step."] = 0.5
+    diversity: Annotated[float, "Penalty on a word that an earlier group took at that step."] = 0.5
     sample: Annotated[bool, "Sample, in place of beam search. The next three settings turn it on too."] = (
         False
     )
@@ -33,6 +34,7 @@ class Decoding:
     prefix: Annotated[str, "Words that every caption starts with."] = ""
 
     def __post_init__(self) -> None:
+        check_types(self)
         check_range(self, "beam_size n_best groups", 1, 1024)
         check_range(self, "min_words", 0, 256)
         check_range(self, "max_words", 1, 256)

@@ -3,7 +3,6 @@
 import tensorflow as tf
 
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from tfrecords_tools.text.word_lists import BAD_ENDINGS
 from vrcda_tf.decoding.options import Decoding
@@ -12,7 +11,7 @@ from vrcda_tf.decoding.tokens import NEVER, Rule, never_unknown
 
 def make_rule(options: Decoding, vocabulary: Vocabulary, steps: int) -> Rule:
     """The rule that the options ask for, for captions of up to `steps` words."""
-    words = tokenizers.tokenize([options.prefix], vocabulary.tokenizer)[0] if options.prefix else []
+    words = vocabulary.tokenize([options.prefix])[0] if options.prefix else []
     strange = [word for word in words if word not in vocabulary.ids]
     require(
         not strange, f"The model does not know {', '.join(map(repr, strange))}. Give --prefix other words."

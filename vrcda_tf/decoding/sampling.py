@@ -12,7 +12,7 @@ from vrcda_tf.decoding.tokens import NEVER, Rule, Step
 
 def greedy(step: Step, state: Any, steps: int, rule: Rule = tokens.never_unknown) -> tf.Tensor:
     """The likeliest word at each step: ids [B, S, T]. It compiles with XLA."""
-    return _decode(step, state, steps, rule, lambda scores, _: tf.argmax(scores, -1, tf.int32))[0]
+    return decode(step, state, steps, rule, lambda scores, _: tf.argmax(scores, -1, tf.int32))[0]
 
 
 def sample(
@@ -35,13 +35,20 @@ def sample(
         rank = tf.reduce_sum(tf.cast((before <= point) & (shares > 0), tf.int32), -1) - 1
         return tf.gather(words, tf.maximum(rank, 0), batch_dims=2)
 
-    return _decode(step, state, draws.shape[-1], rule, pick)
+    return decode(step, state, draws.shape[-1], rule, pick)
 
 
-def _decode(
+def draw(log_probs: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
+    """One word from each distribution [..., V], by the Gumbel-max trick on uniform numbers of that shape."""
+    return tf.argmax(log_probs - tf.math.log(-tf.math.log(uniform)), -1, tf.int32)
+
+
+def decode(
     step: Step, state: Any, steps: int, rule: Rule, pick: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    def going(position: tf.Tensor, words: tf.Tensor, *_: Any) -> tf.Tensor:
+    """Ids [B, S, T] chosen by `pick(log_probs, position)`, and the model's log-probabilities [B, S]."""
+
+    def should_continue(position: tf.Tensor, words: tf.Tensor, *_: Any) -> tf.Tensor:
         return (position < steps) & ((position == 0) | tf.reduce_any(words != END))
 
     def advance(
@@ -55,4 +62,4 @@ def _decode(
 
     words, captions = tokens.start(state, steps)
     first = (tf.constant(0), words, state, captions, tf.zeros_like(words, tf.float32))
-    return tf.while_loop(going, advance, first)[-2:]
+    return tf.while_loop(should_continue, advance, first)[-2:]

@@ -25,9 +25,15 @@ def never_unknown(log_probs: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
     return tf.where(tf.range(log_probs.shape[-1]) == UNKNOWN, 2 * NEVER, log_probs)
 
 
+def first_words(state: Any) -> tf.Tensor:
+    """The first input [B, S] for a state: END also starts a caption."""
+    first = tf.nest.flatten(state)[0]
+    return tf.ensure_shape(tf.fill(tf.shape(first)[:2], END), first.shape[:2])
+
+
 def start(state: Any, steps: int) -> tuple[tf.Tensor, tf.Tensor]:
     """The first input [B, S] and empty captions [B, S, T] for a state."""
-    words = tf.zeros_like(tf.nest.flatten(state)[0][:, :, 0], tf.int32) + END
+    words = first_words(state)
     return words, tf.tile(words[..., None], [1, 1, steps])
 
 

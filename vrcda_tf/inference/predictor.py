@@ -4,21 +4,21 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.text.vocabulary import END, Vocabulary
+from vrcda_tf.aliases import renamed
 from vrcda_tf.decoding.beam import beam_search
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.rules import make_rule
 from vrcda_tf.decoding.sampling import sample
 from vrcda_tf.decoding.tokens import real_words
-from vrcda_tf.layers.linear import Linear
-from vrcda_tf.models.captioner import Captioner, Memory
+from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.runs.run import Checkpoint, Precision, Run
 
 
+@renamed(frozen="optimized")
 class Predictor:
     """Several models are an ensemble: their word probabilities are averaged.
 
@@ -30,7 +30,7 @@ class Predictor:
         self.channels = models[0].channels
         self.steps = options.max_words or max(model.config.max_words for model in models)
         require(
-            options.mu is None or any(model.context for model in models),
+            options.mu is None or any("mu" in model.step_options for model in models),
             f"--mu weighs the context pass, and {models[0].config.model} has none. Leave it out.",
         )
         self._rule = make_rule(options, vocabulary, self.steps)
@@ -46,7 +46,7 @@ class Predictor:
         return cls([run.load_model(checkpoint) for run in runs], runs[0].vocabulary, options)
 
     @classmethod
-    def frozen(
+    def optimized(
         cls,
         runs: Sequence[Run],
         options: Decoding,
@@ -54,29 +54,46 @@ class Predictor:
         precision: Precision = "float32",
     ) -> "Predictor":
         """For many images: it starts later, takes more memory, runs faster, and cannot be exported."""
-        models = [freeze(run.load_model(checkpoint, precision)) for run in runs]
+        models = [run.load_model(checkpoint, precision) for run in runs]
+        for model in models:
+            model.optimize_for_inference()
         return cls(models, runs[0].vocabulary, options)
 
-    def search(
-        self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Memory]
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    def search(self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Any]) -> tuple[tf.Tensor, tf.Tensor]:
         """Ids [B, n_best, T] and their log-probabilities [B, n_best]."""
         options, pairs = self.options, list(zip(self.models, memories, strict=True))
+        steppers = [model.stepper(memory, **self._step_options(model)) for model, memory in pairs]
 
         def step(words: tf.Tensor, states: list[Any]) -> tuple[tf.Tensor, list[Any]]:
-            results = [
-                model.step(memory, words, state, mu=options.mu)
-                for (model, memory), state in zip(pairs, states, strict=True)
-            ]
+            results = [stepper(words, state) for stepper, state in zip(steppers, states, strict=True)]
             return _average([result[0] for result in results]), [result[1] for result in results]
 
         width = options.n_best if options.samples else options.beam_size
-        states = [model.initial_state(memory, width) for model, memory in pairs]
+        states = [model.initial_state(memory, width, self.steps) for model, memory in pairs]
         if options.samples:
             draws = _draws(regions, mask, options.seed, [width, self.steps])
             return sample(step, states, draws, self._rule, options.temperature, options.top_k, options.top_p)
         ranking = (options.n_best, options.length_penalty, options.groups, options.diversity)
         return beam_search(step, states, self.steps, self._rule, *ranking)
+
+    def detail_ids(self, regions: tf.Tensor, mask: tf.Tensor) -> dict[str, tf.Tensor]:
+        """As `details`, with no strings: `ids` [B, n_best, T] and `draft_ids` [B, T'] take their place."""
+        memories = [model.prepare(regions, mask) for model in self.models]
+        ids, log_probs = self.search(regions, mask, memories)
+        model, best = self.models[0], ids[:, 0]
+        ended = tf.pad(best, [[0, 0], [0, 1]], constant_values=END)  # One more step reads the last word.
+        forced = model.teacher_force(memories[0], ended[:, None], **self._step_options(model))
+        details, real = {"ids": ids, "log_probs": log_probs}, (best != END) & real_words(best)
+        for name, value in forced.items():
+            if not name.endswith("_log_prob"):
+                value = value[:, 0, 1:] if name == "distance" else value[:, 0, :-1]
+                details[name] = tf.where(real[..., None] if value.shape.rank == 3 else real, value, 0.0)
+        details["word_log_probs"] = details.pop("log_prob")
+        draft = model.draft(memories[0])
+        return details if draft is None else details | {"draft_ids": draft}
+
+    def _step_options(self, model: Captioner) -> dict[str, Any]:
+        return {name: getattr(self.options, name) for name in model.step_options}
 
     def _captions(self, regions: tf.Tensor, mask: tf.Tensor) -> dict[str, tf.Tensor]:
         """`captions` (string) and `log_probs`, each [B, n_best]."""
@@ -91,36 +108,11 @@ class Predictor:
         With a context pass: `draft` (string [B]), `draft_words` [B, T'] and `draft_attention` [B, T, T'].
         All numbers are 0 past the caption's end.
         """
-        memories = [model.prepare(regions, mask) for model in self.models]
-        ids, log_probs = self.search(regions, mask, memories)
-        best = ids[:, 0]
-        ended = tf.pad(best, [[0, 0], [0, 1]], constant_values=END)  # One more step reads the last word.
-        details = {}
-        for name, value in self.models[0].follow(memories[0], ended[:, None], self.options.mu).items():
-            value = value[:, 0, 1:] if name == "distance" else value[:, 0, :-1]
-            real = (best != END) & real_words(best)
-            details[name] = tf.where(real[..., None] if value.shape.rank == 3 else real, value, 0.0)
-        details["word_log_probs"] = details.pop("log_prob")
-        if (draft := memories[0].draft) is not None:
-            details |= {"draft": self.vocabulary.decode(draft), "draft_words": self.vocabulary.spell(draft)}
-        words = self.vocabulary.spell(best)
-        return {"captions": self.vocabulary.decode(ids), "log_probs": log_probs, "words": words, **details}
-
-
-def freeze(model: Captioner) -> Captioner:
-    """Makes a model decode from rearranged copies of its weights."""
-    if model.variable_dtype == "bfloat16":
-        _freeze_kernels(model)
-    model.updown.tabulate(model.embedding.value)
-    return model
-
-
-def _freeze_kernels(layer: keras.layers.Layer) -> None:
-    if isinstance(layer, Linear):
-        layer.freeze()
-    for inner in vars(layer).values():
-        if isinstance(inner, keras.layers.Layer):
-            _freeze_kernels(inner)
+        details, vocabulary = self.detail_ids(regions, mask), self.vocabulary
+        ids = details.pop("ids")
+        if (draft := details.pop("draft_ids", None)) is not None:
+            details |= {"draft": vocabulary.decode(draft), "draft_words": vocabulary.spell(draft)}
+        return details | {"captions": vocabulary.decode(ids), "words": vocabulary.spell(ids[:, 0])}
 
 
 def _average(log_probs: list[tf.Tensor]) -> tf.Tensor:

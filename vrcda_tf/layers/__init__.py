@@ -6,9 +6,11 @@ Masks are boolean, and true means real.
 
 from vrcda_tf.layers.attention import AdditiveAttention
 from vrcda_tf.layers.context import ContextCell
+from vrcda_tf.layers.linear import Linear
 from vrcda_tf.layers.lstm import LSTMCell
 from vrcda_tf.layers.onlstm import ONLSTMCell, cumax
 from vrcda_tf.layers.relevance import RelevanceAttention
+from vrcda_tf.layers.transformer import TransformerBlock
 from vrcda_tf.layers.updown import UpDownCell
 from vrcda_tf.layers.visual import VisualAttention
 
@@ -16,8 +18,10 @@ __all__ = [
     "AdditiveAttention",
     "ContextCell",
     "LSTMCell",
+    "Linear",
     "ONLSTMCell",
     "RelevanceAttention",
+    "TransformerBlock",
     "UpDownCell",
     "VisualAttention",
     "cumax",

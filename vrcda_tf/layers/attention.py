@@ -25,6 +25,7 @@ class AdditiveAttention(Composite):
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.width = width
         self.key = Linear(width, dtype=self.dtype_policy)
         self.query = Linear(width, use_bias=False, dtype=self.dtype_policy)
         self.energy = self.add_weight((width, 1), "glorot_uniform", name="energy")
@@ -35,8 +36,25 @@ class AdditiveAttention(Composite):
 
     def call(self, items: Items, query: Any) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """For a query [B, S, ·]: the attended value [B, S, D], and α and u in float32 [B, S, R]."""
-        hidden = tf.tanh(items.keys[:, None] + self.query(query)[:, :, None])  # [B, S, R, D]
-        scores = tf.cast(tf.tensordot(hidden, tf.convert_to_tensor(self.energy), 1)[..., 0], tf.float32)
+        return self.attend(self.prepared(items), self.query(query))
+
+    def attend(self, items: Items, projected_query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """As `call`, for W_q q."""
+        scores = self.score(items.keys[:, None] + projected_query[:, :, None])
         scores = tf.where(items.mask[:, None], scores, NEVER)
         weights = tf.nn.softmax(scores)
         return tf.matmul(tf.cast(weights, items.values.dtype), items.values), weights, scores
+
+    def score(self, projected: tf.Tensor) -> tf.Tensor:
+        """wᵀ tanh(x) over the last axis, in float32."""
+        energy = tf.cast(tf.convert_to_tensor(self.energy), projected.dtype)
+        return tf.cast(tf.tensordot(tf.tanh(projected), energy, 1)[..., 0], tf.float32)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"width": self.width}
+
+
+def masked_mean(values: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """The mean [B, 1, D] of the real rows of values [B, R, D]."""
+    real = tf.cast(mask, values.dtype)[:, None]  # [B, 1, R]
+    return tf.matmul(real / tf.maximum(tf.reduce_sum(real, -1, keepdims=True), 1), values)

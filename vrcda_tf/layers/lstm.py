@@ -5,12 +5,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from vrcda_tf.aliases import renamed
 from vrcda_tf.layers.linear import Linear
 
 Details = dict[str, tf.Tensor]  # A step's named intermediates, each [B, S, ...].
 
 
 @keras.saving.register_keras_serializable("vrcda")
+@renamed(regulate="cell_gates")
 class LSTMCell(keras.layers.Layer):
     """i, f, ĉ, o = σ, σ, tanh, σ of W [x; h] + b;   c = f ⊙ c + i ⊙ ĉ;   h = o ⊙ tanh(c)
 
@@ -34,15 +36,18 @@ class LSTMCell(keras.layers.Layer):
     def step(
         self, inputs: list[tf.Tensor], h: tf.Tensor, c: tf.Tensor, known: tf.Tensor | None = None
     ) -> tuple[tf.Tensor, tf.Tensor, Details]:
-        """The new h and c. `known` is the gates' share of further inputs, worked out before the loop."""
+        """The new h and c, and details. `known` is added to the gates: further inputs, already projected."""
         gates = self.gates([*inputs, h])
         i, f, candidate, o = tf.split(gates if known is None else gates + known, 4, axis=-1)
-        keep, write, details = self.regulate([*inputs, h], tf.sigmoid(f), tf.sigmoid(i))
+        keep, write, details = self.cell_gates([*inputs, h], tf.sigmoid(f), tf.sigmoid(i))
         c = keep * c + write * tf.tanh(candidate)
         return tf.sigmoid(o) * tf.tanh(c), c, details
 
-    def regulate(
+    def cell_gates(
         self, inputs: list[tf.Tensor], f: tf.Tensor, i: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, Details]:
-        """How much of the old cell is kept, and how much of the candidate is written."""
+        """The final gates: how much of the old cell is kept, and how much of the candidate is written."""
         return f, i, {}
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"units": self.units}

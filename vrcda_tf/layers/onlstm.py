@@ -40,7 +40,7 @@ class ONLSTMCell(LSTMCell):
         if not self.masters.built:
             self.masters.build([shape, (self.units,)])
 
-    def regulate(
+    def cell_gates(
         self, inputs: list[tf.Tensor], f: tf.Tensor, i: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, Details]:
         forget, write = map(cumax, tf.split(tf.cast(self.masters(inputs), tf.float32), 2, axis=-1))
@@ -53,3 +53,6 @@ class ONLSTMCell(LSTMCell):
             i * overlap + master_i - overlap,
             {"distance": 1 - tf.reduce_mean(forget, -1)},
         )
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"chunk": self.chunk}

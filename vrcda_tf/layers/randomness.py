@@ -1,29 +1,45 @@
-"""Stateless randomness: the same key and counter always give the same numbers."""
+"""Stateless randomness: the same key always gives the same numbers, which exact resuming depends on."""
 
 import dataclasses
 import zlib
 
+import keras
 import tensorflow as tf
 
 
 @dataclasses.dataclass(frozen=True)
-class Noise:
-    """The random numbers of one pass over one batch. Each name has its own, at each step of a loop."""
+class RandomKey:
+    """The random numbers of one pass over one batch. Each name has its own stream, at each time step."""
 
-    key: str
-    counter: tf.Tensor | int
-    step: tf.Tensor | int = 0
+    seed: str
+    counter: tf.Tensor | int  # Differs between updates, and between replicas.
+    time_step: tf.Tensor | int = 0
 
-    def at(self, step: tf.Tensor) -> "Noise":
-        return dataclasses.replace(self, step=step)
+    def at(self, time_step: tf.Tensor) -> "RandomKey":
+        return dataclasses.replace(self, time_step=time_step)
 
-    def uniform(self, name: str, shape: tf.TensorShape) -> tf.Tensor:
-        stream = zlib.crc32(f"{self.key}/{name}".encode()) >> 2
-        return tf.random.stateless_uniform(shape, tf.stack([stream + self.step, self.counter]))
+    def within(self, scope: str) -> "RandomKey":
+        """A key with streams of its own, for one of several layers that use the same names."""
+        return dataclasses.replace(self, seed=f"{self.seed}/{scope}")
+
+    def uniform(self, name: str, shape: tf.Tensor | tf.TensorShape) -> tf.Tensor:
+        return tf.random.stateless_uniform(
+            shape, tf.stack([self._stream(name) + self.time_step, self.counter])
+        )
+
+    def seed_layers(self, model: keras.Model) -> None:
+        """Sets the generators of Keras's own random layers, such as `Dropout`, from this key."""
+        states = (x for layer in model.layers for x in layer.variables if x.name == "seed_generator_state")
+        for number, state in enumerate(states):
+            first_draw = tf.cast(self.counter, tf.int64) * 2**16  # Each draw adds 1.
+            state.assign(tf.stack([self._stream(f"layer {number}"), first_draw]))
+
+    def _stream(self, name: str) -> int:
+        return zlib.crc32(f"{self.seed}/{name}".encode()) >> 2
 
 
-def dropout(x: tf.Tensor, rate: float, noise: Noise | None, name: str) -> tf.Tensor:
-    """Without noise, that is outside training, it changes nothing."""
-    if noise is None or rate == 0:
+def dropout(x: tf.Tensor, rate: float, random: RandomKey | None, name: str) -> tf.Tensor:
+    """Dropout with the mask that the key gives this name. With no key, as in inference, it returns `x`."""
+    if random is None or rate == 0:
         return x
-    return x * tf.cast(noise.uniform(name, x.shape) >= rate, x.dtype) * (1 / (1 - rate))
+    return x * tf.cast(random.uniform(name, tf.shape(x)) >= rate, x.dtype) * (1 / (1 - rate))

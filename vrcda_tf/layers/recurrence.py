@@ -1,8 +1,11 @@
-"""A loop over a caption's steps whose gradient is cheap to compile and to run.
+"""The fast training loop of the built-in recurrent cells. It is not for other cells.
 
 TensorFlow's own gradient of a loop keeps every intermediate, and adds a whole kernel's gradient at each step.
 `scan` keeps only each step's state and `product`s, and going backward works the rest out again. A kernel's
 gradient, Σ_t x_tᵀ dy_t, is then one matmul over all steps. The results are those of a plain Python loop.
+
+Since the backward pass replays each step, a step must be a pure function of its arguments and weights. One
+that holds a Keras `Dropout` would draw another mask there. `models.loops.scan` has no such condition.
 """
 
 import contextvars
@@ -35,22 +38,24 @@ def decide(choose: Callable[[], tf.Tensor]) -> tf.Tensor:
 def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, tf.Tensor], tf.Tensor]) -> Any:
     """The outputs [steps, B, S] of `step`, which mean something only where `live(state, t)` [B, S] held.
 
-    Shapes are static. Gradients reach the variables and `memory`, but not what `step` closes over.
+    Shapes are static. Gradients reach the variables, `memory` and `state`, but not what `step` closes over.
     """
     zero = tf.constant(0)
-    with tf.GradientTape() as tape:  # A rehearsal finds the shapes and the weights. Its results are not used.
+    with (
+        tf.GradientTape() as tape
+    ):  # A trial step finds the shapes and the weights. Its results are not used.
         first = _Forward(live(state, zero), [], tape)
         _, shapes = first.run(step, memory, state, zero)
     weights, variables = first.weights, list(tape.watched_variables())
 
-    def going(t: tf.Tensor, state: Any, _: _Trace) -> tf.Tensor:
+    def should_continue(t: tf.Tensor, state: Any, _: _Trace) -> tf.Tensor:
         return (t < steps) & tf.reduce_any(live(state, tf.minimum(t, steps - 1)))
 
     def forward(t: tf.Tensor, state: Any, trace: _Trace) -> Any:
         state, now = _Forward(live(state, t), weights).run(step, memory, state, t)
         return t + 1, state, _write(trace, t, now)
 
-    taken, _, trace = tf.while_loop(going, forward, (zero, state, _arrays(shapes, steps)))
+    taken, _, trace = tf.while_loop(should_continue, forward, (zero, state, _arrays(shapes, steps)))
     trace = tf.nest.map_structure(tf.stop_gradient, _stack(trace))
 
     def gradients(*d_outputs: tf.Tensor) -> list[tf.Tensor]:
@@ -63,12 +68,12 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
 
         zeros = [[*map(tf.zeros_like, _floats(x))] for x in (state, (memory, variables))]
         start = (taken - 1, *zeros, _arrays(shapes.products, steps))
-        *_, sums, d_products = tf.while_loop(lambda t, *_: t >= 0, backward, start)
+        _, d_state, sums, d_products = tf.while_loop(lambda t, *_: t >= 0, backward, start)
         of_weight = functools.partial(_weight_gradient, Packing(trace.live))
-        return [*sums, *map(of_weight, first.applies, weights, trace.rows, _stack(d_products))]
+        return [*d_state, *sums, *map(of_weight, first.applies, weights, trace.rows, _stack(d_products))]
 
     connect = tf.custom_gradient(lambda *_: (_floats(trace.outputs), gradients))
-    return _replace_floats(trace.outputs, connect(*_floats((memory, variables, weights))))
+    return _replace_floats(trace.outputs, connect(*_floats((state, memory, variables, weights))))
 
 
 class _Trace(NamedTuple):

@@ -1,148 +1,274 @@
-"""The one captioner behind all six models."""
+"""The interface of every decoder. Losses, search, ensembles, the report and the exports know only this."""
 
-import math
+import dataclasses
 import pkgutil
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
-from tfrecords_tools.text.vocabulary import END, UNKNOWN
-from vrcda_tf.decoding import sampling
+from tfrecords_tools.text.vocabulary import END
+from vrcda_tf.decoding import sampling, tokens
 from vrcda_tf.decoding.tokens import Step, real_words
-from vrcda_tf.layers import ContextCell, ONLSTMCell, RelevanceAttention, UpDownCell, recurrence
-from vrcda_tf.layers.attention import Items
-from vrcda_tf.layers.context import ContextState
+from vrcda_tf.layers import recurrence
 from vrcda_tf.layers.linear import Linear
 from vrcda_tf.layers.lstm import Details
-from vrcda_tf.layers.randomness import Noise, dropout
-from vrcda_tf.layers.updown import UpDownState
+from vrcda_tf.layers.randomness import RandomKey, dropout
+from vrcda_tf.models import loops, plugins
 from vrcda_tf.models.config import MODELS, ModelConfig
+from vrcda_tf.models.output import WordLogits
 
-State = tuple[UpDownState] | tuple[UpDownState, ContextState]
+_EMBEDDING_DEVIATION = 0.5
 
-
-class Memory(NamedTuple):
-    """What is computed once an image, before the loop."""
-
-    image: Any
-    draft: tf.Tensor | None = None  # Ids [B, T].
-    context: Items | None = None  # Without it, a step is the first pass alone.
+# From log-probabilities [..., V] and the words [...] that came, to one number [...] for each word.
+Score = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
-class Captioner(keras.layers.Layer):
-    """`prepare` once an image, then `step` once a word. Training, decoding and the report all do that."""
+def log_prob_of(log_probs: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+    """The plain `Score`: each word's log-probability."""
+    return tf.reduce_sum(tf.one_hot(words, log_probs.shape[-1]) * log_probs, -1)
+
+
+@keras.saving.register_keras_serializable("vrcda")
+class Captioner(keras.Model):
+    """A decoder from regions to words. `Captioner(config, ...)` gives the subclass that `config.model` names.
+
+    A decoder defines `create_layers`, `prepare`, `initial_state` and `step`. It may also replace
+    `teacher_force` and `sample`, which loop over `step`, with something faster. This class holds the layers
+    that every decoder has: the regions' projection, the word embeddings and the output layer.
+
+    Each method that takes `random` applies dropout when it is given a key, and none otherwise.
+
+    Args:
+        config: The model's settings.
+        vocabulary_size: V.
+        channels: The width C of a region's features.
+    """
+
+    stored_names: ClassVar = {"logits": "logits1"}
+    step_options: tuple[str, ...] = ()  # The fields of `Decoding` that `step` takes as keywords.
+    _has_fast_loop = False  # Whether `recurrence.scan` may replay `step`.
+
+    def __new__(cls, config: Any = None, *args: Any, **kwargs: Any) -> "Captioner":
+        return super().__new__(_family(config.model) if cls is Captioner else cls)
 
     def __init__(self, config: ModelConfig, vocabulary_size: int, channels: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.config, self.vocabulary_size, self.channels = config, vocabulary_size, channels
-        width, dtype = config.width, self.dtype_policy
-        *names, has_context = MODELS[config.model]
-        look, language = (pkgutil.resolve_name(f"vrcda_tf.layers.{name}") for name in names)
-        gate = {"sigmoid": config.beta == "sigmoid"} if look is RelevanceAttention else {}
-        levels = {"chunk": config.chunk} if issubclass(language, ONLSTMCell) else {}
-
-        self.project = Linear(width, dtype=dtype)
+        self.project = Linear(config.width, dtype=self.dtype_policy)
+        # A tied table starts at the small scale that logits need, and its rows are scaled up as inputs.
+        deviation = config.width**-0.5 if config.tie_embeddings else _EMBEDDING_DEVIATION
+        self._embedding_scale = _EMBEDDING_DEVIATION / deviation
+        initializer = keras.initializers.RandomNormal(stddev=deviation)
         self.embedding = self.add_weight(
-            (vocabulary_size, width),
-            keras.initializers.RandomNormal(stddev=0.5),
-            name="embedding",
-            autocast=False,
+            (vocabulary_size, config.width), initializer, name="embedding", autocast=False
         )
-        self.updown = UpDownCell(
-            look(width, **gate, dtype=dtype), language(width, **levels, dtype=dtype), dtype=dtype
-        )
-        self.logits1 = Linear(vocabulary_size, dtype=dtype)
-        self.context: Any = ContextCell(width, dtype=dtype) if has_context else None
-        self.logits2: Any = Linear(vocabulary_size, dtype=dtype) if has_context else None
+        self.logits = self.make_output_layer()
+        self.create_layers()
+        self._seeds = keras.random.SeedGenerator()
 
-        start = tf.zeros([1, 1], tf.int32)  # One step creates the weights.
-        memory = self.prepare(tf.zeros([1, 1, channels]), tf.ones([1, 1], tf.bool), draft=start)
-        self.step(memory, start, self.initial_state(memory, 1))
-        self.built = True
+        memory = self.prepare(tf.zeros([1, 1, channels]), tf.ones([1, 1], tf.bool))
+        self.step(memory, tf.constant([[END]]), self.initial_state(memory, 1))  # This creates the weights.
+        for layer in self._flatten_layers():
+            layer.built = True
+        if not self.trainable:
+            self.trainable = False  # Setting it reaches the inner layers.
 
-    def prepare(
-        self, features: tf.Tensor, mask: tf.Tensor, noise: Noise | None = None, draft: tf.Tensor | None = None
-    ) -> Memory:
-        """Takes in regions [B, R, C] with their mask [B, R]. A model with a context pass writes its draft."""
+    # What a decoder defines.
+
+    def create_layers(self) -> None:
+        """Makes the decoder's own layers, with `dtype=self.dtype_policy`."""
+        raise NotImplementedError
+
+    def prepare(self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None) -> Any:
+        """The memory: a nest of all that depends on the features [B, R, C] and their mask [B, R] alone."""
+        raise NotImplementedError
+
+    def initial_state(self, memory: Any, captions: int, steps: int | None = None) -> Any:
+        """The state before the first word: a nest of tensors [B, S, ·] for S `captions` an image.
+
+        At most `steps` steps follow. By default, that is the longest caption and its end.
+        """
+        raise NotImplementedError
+
+    def step(
+        self, memory: Any, words: tf.Tensor, state: Any, random: RandomKey | None = None
+    ) -> tuple[tf.Tensor, Any, Details]:
+        """Reads words [B, S]. Gives the next word's log-probabilities [B, S, V], a new state, and details.
+
+        The details hold `attention` [B, S, R]. One named `*_log_probs` is a further distribution [B, S, V].
+        """
+        raise NotImplementedError
+
+    # What it may replace.
+
+    def teacher_force(
+        self,
+        memory: Any,
+        captions: tf.Tensor,
+        random: RandomKey | None = None,
+        score: Score = log_prob_of,
+        scheduled_sampling: tf.Tensor | None = None,
+        **options: Any,
+    ) -> Details:
+        """Feeds the model captions [B, S, T], and scores each word given the words before it.
+
+        Args:
+            memory: What `prepare` returned.
+            captions: Ids, padded with END.
+            random: The key for dropout.
+            score: What to keep of each step's distribution.
+            scheduled_sampling: The chance that a step reads a word drawn from the model, not the caption's.
+            options: Keywords for `step`.
+
+        Returns:
+            `log_prob` [B, S, T], a `*_log_prob` for each further distribution, and the other details
+            [B, S, T, ·]. Values after a caption's first END mean nothing.
+        """
+        real = real_words(captions)
+
+        def advance(memory: Any, previous: Any, t: tf.Tensor) -> tuple[Any, Details]:
+            key, words = random and random.at(t), tf.gather(captions, t, axis=2)
+            log_probs, state, details = self.step(memory, *previous, key, **options)
+            outputs = {"log_prob": score(log_probs, words)}
+            for name, value in details.items():
+                outputs |= {name[:-1]: score(value, words)} if name.endswith("_log_probs") else {name: value}
+            if key and scheduled_sampling is not None:
+                own = key.uniform("own word", tf.shape(words)) < scheduled_sampling
+                words = tf.where(own, _draw(log_probs, key), words)
+            return (words, state), outputs
+
+        def is_live(_: Any, t: tf.Tensor) -> tf.Tensor:
+            return tf.gather(real, t, axis=2)
+
+        return self._unroll(advance, is_live, memory, *captions.shape[1:], training=random is not None)
+
+    def sample(
+        self, memory: Any, count: int, random: RandomKey, reshape: Callable[[tf.Tensor], tf.Tensor]
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Draws `count` captions an image for SCST, from `reshape` of each step's log-probabilities.
+
+        Returns:
+            Ids [B, S, max_words], and the differentiable log-probability [B, S] that each was drawn with.
+        """
+
+        def is_live(previous: Any, t: tf.Tensor) -> tf.Tensor:
+            return (t == 0) | (previous[0] != END)
+
+        def advance(memory: Any, previous: Any, t: tf.Tensor) -> tuple[Any, Details]:
+            log_probs, state, _ = self.step(memory, *previous, random.at(t))
+            log_probs, live = reshape(log_probs), is_live(previous, t)
+            words = tf.where(live, _draw(log_probs, random.at(t)), END)
+            return (words, state), {
+                "ids": words,
+                "log_prob": tf.where(live, log_prob_of(log_probs, words), 0.0),
+            }
+
+        drawn = self._unroll(advance, is_live, memory, count, self.config.max_words, training=True)
+        return drawn["ids"], tf.reduce_sum(drawn["log_prob"], -1)
+
+    def draft(self, memory: Any) -> tf.Tensor | None:
+        """The ids [B, T] of a first caption that `prepare` wrote, if the decoder writes one."""
+        return None
+
+    def word_weights(self) -> list[tuple[keras.Variable, int]]:
+        """Each weight with an entry for every word, and that axis. A growing vocabulary extends these."""
+        return [
+            (self.embedding, 0),
+            *((weight, -1) for layer in self.output_layers for weight in layer.weights),
+        ]
+
+    def optimize_for_inference(self) -> None:
+        """Rearranges the weights for faster decoding. The model can then be neither trained nor exported."""
+        if self.variable_dtype == "bfloat16":
+            for layer in self._flatten_layers():
+                if isinstance(layer, Linear):
+                    layer.optimize_for_inference()
+
+    # What it is built from.
+
+    def make_output_layer(self) -> WordLogits:
+        return WordLogits(self.vocabulary_size, self.config.tie_embeddings, dtype=self.dtype_policy)
+
+    @property
+    def output_layers(self) -> list[WordLogits]:
+        return [layer for layer in self._flatten_layers() if isinstance(layer, WordLogits)]
+
+    def project_regions(self, features: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """Features [B, R, C] at the model's width, [B, R, D]. Whatever the padding holds is ignored."""
         features = tf.where(mask[..., None], tf.cast(features, tf.float32), 0.0)
         if self.config.normalize:
             mean, variance = tf.nn.moments(features, [-1], keepdims=True)
             features = (features - mean) * tf.math.rsqrt(variance + 1e-6)
-        regions = tf.nn.relu(self.project(features))
-        image = self.updown.prepare(dropout(regions, self.config.dropout, noise, "regions"), mask)
-        if self.context is None:
-            return Memory(image)
-        if draft is None:
-            draft = self.greedy(Memory(image if noise is None else self.updown.prepare(regions, mask)))
-        seen = draft
-        if noise is not None:
-            seen = tf.where(noise.uniform("draft", draft.shape) < self.config.draft_dropout, UNKNOWN, draft)
-        return Memory(image, draft, self.context.prepare(self._embed(seen), real_words(draft)))
+        return tf.nn.relu(self.project(features))
 
-    def initial_state(self, memory: Memory, captions: int) -> State:
-        images = tf.shape(memory.image[0])[0]
-        zeros = tf.zeros([images, captions, self.config.width], self.compute_dtype)
-        first = UpDownState(*[zeros] * 5)
-        return (first,) if memory.context is None else (first, ContextState(*[zeros] * 3))
+    def embed(self, words: tf.Tensor, random: RandomKey | None = None) -> tf.Tensor:
+        """The embeddings [..., D] of ids, after dropout."""
+        rows = recurrence.product(lambda ids, table: tf.gather(table, ids), words, self.embedding)
+        rows = tf.cast(rows * self._embedding_scale, self.compute_dtype)
+        return dropout(rows, self.config.dropout, random, "words")
 
-    def step(
-        self,
-        memory: Memory,
-        words: tf.Tensor,
-        state: Any,
-        noise: Noise | None = None,
-        mu: float | None = None,
-    ) -> tuple[tf.Tensor, State, Details]:
-        """Reads words [B, S], and gives the next word's log-probabilities [B, S, V].
+    def next_word(
+        self, hidden: tf.Tensor, random: RandomKey | None = None, logits: WordLogits | None = None
+    ) -> tf.Tensor:
+        """log softmax(W h) in float32 [..., V], after dropout. `logits` is another output layer to use."""
+        hidden = dropout(hidden, self.config.output_dropout, random, "h2" if logits is None else "h3")
+        scores = (logits or self.logits)(hidden, embedding=lambda: self.embedding)
+        return tf.nn.log_softmax(tf.cast(scores, tf.float32))
 
-        p1 = softmax(W_1 h2)   (6);      p2 = softmax(W_2 h3)   (7);      p = (p1 + μ p2) / (1 + μ)   (8)
-        """
-        x = dropout(self._embed(words), self.config.dropout, noise, "words")
-        h2, first, details = self.updown(memory.image, words, x, state[0])
-        log_p1 = self._predict(self.logits1, h2, noise, "h2")
-        if memory.context is None:
-            return log_p1, (first,), details
-        h3, second, context_details = self.context(memory.context, h2, state[1])
-        log_p2 = self._predict(self.logits2, h3, noise, "h3")
-        mu = self.config.mu if mu is None else mu
-        log_p = log_p1 + tf.nn.softplus(log_p2 + math.log(mu) - log_p1) - math.log1p(mu) if mu else log_p1
-        return log_p, (first, second), details | context_details | {"log_p1": log_p1}
+    # What every decoder gets.
 
-    def stepper(self, memory: Memory, mu: float | None = None) -> Step:
-        """`step` as the decoders take it."""
-        return lambda words, state: self.step(memory, words, state, mu=mu)[:2]
+    def stepper(self, memory: Any, **options: Any) -> Step:
+        """`step` as the searches take it."""
+        return lambda words, state: self.step(memory, words, state, **options)[:2]
 
-    def greedy(self, memory: Memory) -> tf.Tensor:
+    def greedy(self, memory: Any) -> tf.Tensor:
         """The likeliest word at each step: ids [B, max_words], padded with END."""
-        return sampling.greedy(self.stepper(memory), self.initial_state(memory, 1), self.config.max_words)[
-            :, 0
-        ]
+        state = self.initial_state(memory, 1)
+        return sampling.greedy(self.stepper(memory), state, self.config.max_words)[:, 0]
 
-    def follow(self, memory: Memory, captions: tf.Tensor, mu: float | None = None) -> Details:
-        """Teacher forcing on ids [B, S, T]: each word's `log_prob`, and its step's details [B, S, T, ·]."""
-
-        def advance(previous: tuple[Any, Details], words: tuple[tf.Tensor, tf.Tensor]) -> tuple[Any, Details]:
-            log_probs, state, details = self.step(memory, words[0], previous[0], mu=mu)
-            details.pop("log_p1", None)
-            return state, details | {"log_prob": tf.gather(log_probs, words[1], batch_dims=2)}
-
-        targets = tf.transpose(captions, [2, 0, 1])  # [T, B, S]
-        inputs = tf.concat([tf.fill(tf.shape(targets[:1]), END), targets[:-1]], 0)
-        state = self.initial_state(memory, captions.shape[1])
-        blank = tf.nest.map_structure(tf.zeros_like, advance((state, {}), (inputs[0], targets[0]))[1])
-        _, details = tf.scan(advance, (inputs, targets), (state, blank))
-        return {name: keras.ops.moveaxis(value, 0, 2) for name, value in details.items()}
-
-    def call(self, features: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tf.Tensor:
+    def call(
+        self, features: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
         """The log-probability [B, S] of captions [B, S, T], up to and with their first END."""
-        log_probs = self.follow(self.prepare(features, mask), captions)["log_prob"]
+        random = (
+            RandomKey("call", keras.random.randint((), 0, 2**31 - 1, seed=self._seeds)) if training else None
+        )
+        captions = tf.cast(captions, tf.int32)
+        log_probs = self.teacher_force(self.prepare(features, mask, random), captions, random)["log_prob"]
         return tf.reduce_sum(tf.where(real_words(captions), log_probs, 0.0), -1)
 
-    def _embed(self, words: tf.Tensor) -> tf.Tensor:
-        rows = recurrence.product(lambda ids, table: tf.gather(table, ids), words, self.embedding)
-        return tf.cast(rows, self.compute_dtype)
+    def get_config(self) -> dict[str, Any]:
+        sizes = {"vocabulary_size": self.vocabulary_size, "channels": self.channels}
+        keras_config = {"name": self.name, "trainable": self.trainable, "dtype": self.dtype_policy.name}
+        return {"config": dataclasses.asdict(self.config), **sizes, **keras_config}
 
-    def _predict(self, logits: Linear, hidden: tf.Tensor, noise: Noise | None, name: str) -> tf.Tensor:
-        hidden = dropout(hidden, self.config.output_dropout, noise, name)
-        return tf.nn.log_softmax(tf.cast(logits(hidden), tf.float32))
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Captioner":
+        return cls(**config | {"config": ModelConfig.from_stored(config["config"])})
+
+    def _unroll(
+        self, advance: Any, is_live: Any, memory: Any, captions: int, steps: int, training: bool
+    ) -> Details:
+        """Loops `advance` from the first word and state, and puts the time axis third."""
+        state = self.initial_state(memory, captions, steps)
+        start = (tokens.first_words(state), state)
+        if training and self._has_fast_loop and start[0].shape.is_fully_defined():
+            outputs = recurrence.scan(advance, memory, start, steps, is_live)
+        else:
+            outputs = loops.scan(advance, memory, start, steps)
+        return {name: keras.ops.moveaxis(value, 0, 2) for name, value in outputs.items()}
+
+
+def _family(name: str) -> type[Captioner]:
+    entry = plugins.find("model", name) or MODELS[name]
+    if isinstance(entry, type):
+        return entry
+    return pkgutil.resolve_name(
+        f"vrcda_tf.models.{entry if isinstance(entry, str) else 'updown:UpDownCaptioner'}"
+    )
+
+
+def _draw(log_probs: tf.Tensor, random: RandomKey) -> tf.Tensor:
+    return recurrence.decide(lambda: sampling.draw(log_probs, random.uniform("draw", tf.shape(log_probs))))

@@ -1,49 +1,98 @@
-"""The settings that make a model what it is."""
+"""The settings that make a model what it is, and the names of the built-in models."""
 
 import dataclasses
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from tfrecords_tools.io.errors import check_range, require
+from tfrecords_tools.io.settings import check_types
+from vrcda_tf.models import plugins
 
-# Each model's visual attention and language cell, in vrcda_tf.layers, and whether it has a context pass.
-MODELS = {
-    "updown": ("visual:VisualAttention", "lstm:LSTMCell", False),
-    "vrcda_pa": ("relevance:RelevanceAttention", "lstm:LSTMCell", False),
-    "vrcda_gc": ("visual:VisualAttention", "lstm:LSTMCell", True),
-    "vrcda": ("relevance:RelevanceAttention", "lstm:LSTMCell", True),
-    "onlstm": ("visual:VisualAttention", "onlstm:ONLSTMCell", False),
-    "vrcda_onlstm": ("relevance:RelevanceAttention", "onlstm:ONLSTMCell", True),
+# The cells of the Up-Down family, in vrcda_tf.layers.
+ATTENTIONS = {"additive": "visual:VisualAttention", "relevance": "relevance:RelevanceAttention"}
+LANGUAGE_CELLS = {"lstm": "lstm:LSTMCell", "onlstm": "onlstm:ONLSTMCell"}
+
+# A member of the Up-Down family is its attention, its language cell, and whether it has a context pass.
+# Any other model is a class in vrcda_tf.models.
+MODELS: dict[str, tuple[str, str, bool] | str] = {
+    "updown": (ATTENTIONS["additive"], LANGUAGE_CELLS["lstm"], False),
+    "vrcda_pa": (ATTENTIONS["relevance"], LANGUAGE_CELLS["lstm"], False),
+    "vrcda_gc": (ATTENTIONS["additive"], LANGUAGE_CELLS["lstm"], True),
+    "vrcda": (ATTENTIONS["relevance"], LANGUAGE_CELLS["lstm"], True),
+    "onlstm": (ATTENTIONS["additive"], LANGUAGE_CELLS["onlstm"], False),
+    "vrcda_onlstm": (ATTENTIONS["relevance"], LANGUAGE_CELLS["onlstm"], True),
+    "soft_attention": "soft_attention:SoftAttentionCaptioner",
+    "transformer": "transformer:TransformerCaptioner",
 }
 
+plugins.reserve("attention", ATTENTIONS)
+plugins.reserve("language_cell", LANGUAGE_CELLS)
+plugins.reserve("model", MODELS)
 
 # These settings give the weights their meaning, so a run that starts from another keeps them.
-ARCHITECTURE = ("model", "width", "chunk", "normalize", "beta")
+ARCHITECTURE = (
+    *("model", "width", "chunk", "normalize", "beta", "attention", "language_cell", "tie_embeddings"),
+    *("depth", "encoder_depth", "heads"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig:
-    model: Annotated[str, f"One of {', '.join(MODELS)}."] = "vrcda"
-    width: Annotated[int, "Width of the embeddings, the attention and the LSTMs."] = 256
+    model: Annotated[str, f"One of {', '.join(MODELS)}, or a model that a --plugin registers."] = "vrcda"
+    width: Annotated[int, "Width of the word embeddings, the attention and the hidden states."] = 256
     chunk: Annotated[int, "Units in each level of an ON-LSTM."] = 8
-    max_words: Annotated[int, "The most words of a caption that are learnt, drafted and written."] = 20
+    max_words: Annotated[int, "The longest caption, in words. Longer training captions are cut."] = 20
     mu: Annotated[float, "Weight of the context pass in the mixture of the two passes."] = 0.6
     normalize: Annotated[bool, "Layer-normalise each region's features."] = True
-    dropout: Annotated[float, "Dropout on the regions and the words."] = 0.3
+    dropout: Annotated[float, "Dropout on the regions and the word embeddings."] = 0.3
     output_dropout: Annotated[float, "Dropout before the logits."] = 0.5
     draft_dropout: Annotated[float, "Share of the draft's words that training hides."] = 0.1
     beta: Annotated[
-        Literal["softmax", "sigmoid"], "Relevance attention's gate: a share beside the regions', or its own."
+        Literal["softmax", "sigmoid", "shared"],
+        "The sentinel gate of relevance attention. sigmoid: β = σ(b). softmax: β competes with the regions' "
+        "attention scores, and tends to shut. shared: softmax, with b scored by the attention's own weights.",
     ] = "softmax"
+    attention: Annotated[
+        str | None, "Replaces an Up-Down model's visual attention: additive, relevance, or a --plugin's."
+    ] = None
+    language_cell: Annotated[
+        str | None, "Replaces an Up-Down model's second LSTM: lstm, onlstm, or a --plugin's."
+    ] = None
+    tie_embeddings: Annotated[bool, "Use the word embeddings as the weights of the output layer too."] = False
+    depth: Annotated[int, "Decoder layers of the Transformer."] = 3
+    encoder_depth: Annotated[int, "Encoder layers of the Transformer, over the regions."] = 0
+    heads: Annotated[int, "Attention heads of the Transformer."] = 8
+    layer_dropout: Annotated[float, "Dropout on each residual branch of the Transformer."] = 0.1
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "ModelConfig":
-        """The settings in a run folder or an export. A run from before --beta has the softmax gate."""
-        return cls(**{"beta": "softmax", **stored})
+        """The settings in a run folder or an export, which may name parts of a plugin that is not loaded.
+
+        Settings that do not name the gate are older than that choice, and mean softmax.
+        """
+        names = {name: stored[name] for name in ("model", "attention", "language_cell") if name in stored}
+        config = cls(**{"beta": "softmax"} | {key: stored[key] for key in stored.keys() - names.keys()})
+        for name, value in names.items():
+            object.__setattr__(config, name, value)
+        return config
 
     def __post_init__(self) -> None:
-        require(self.model in MODELS, f"No model is named {self.model!r}. Choose from {', '.join(MODELS)}.")
+        check_types(self)
+        plugins.require_known("model", self.model)
+        for kind in ("attention", "language_cell"):
+            if (name := getattr(self, kind)) is not None:
+                plugins.require_known(kind, name)
+                require(
+                    not isinstance(MODELS.get(self.model), str),
+                    f"--{kind} is for the Up-Down family, and {self.model} is not one of it. Leave it out.",
+                )
         check_range(self, "width chunk", 1, 8192)
-        check_range(self, "max_words", 1, 256)
+        check_range(self, "max_words heads", 1, 256)
+        check_range(self, "depth", 1, 64)
+        check_range(self, "encoder_depth", 0, 64)
         check_range(self, "mu", 0, 1000)
-        check_range(self, "dropout output_dropout draft_dropout", 0, 0.99)
+        check_range(self, "dropout output_dropout draft_dropout layer_dropout", 0, 0.99)
+        require(
+            self.model != "transformer" or self.width % self.heads == 0,
+            f"--width={self.width} must be a multiple of --heads={self.heads}.",
+        )

@@ -1,8 +1,12 @@
 """The weights that a new run starts from."""
 
+import sys
+
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.text import word_vectors
 from tfrecords_tools.text.vocabulary import UNKNOWN
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.runs import weights
@@ -11,17 +15,45 @@ from vrcda_tf.training import corpus
 
 
 def initial_weights(run: Run, model: Captioner, captions: tf.RaggedTensor) -> dict[str, np.ndarray]:
-    """Random weights that know how common each word is, or those of --init_from with room for new words."""
-    arrays = {name: variable.numpy() for name, variable in weights.named(model).items()}
-    if not run.training.init_from:
-        prior = corpus.log_frequencies(captions, run.vocabulary)
-        return arrays | {name: prior for name in ("logits1/bias", "logits2/bias") if name in arrays}
-    source = Run.open(run.training.init_from)
-    given, known = source.read_weights(), len(source.vocabulary)
-    ids = np.where(np.arange(len(run.vocabulary)) < known, np.arange(len(run.vocabulary)), UNKNOWN)
-    for name in arrays:  # A new word starts as the unknown word, which it was until now.
-        axis = 0 if name == "embedding" else -1 if name.startswith("logits") else None
-        arrays[name] = (given[name] if axis is None else given[name].take(ids, axis)).astype(np.float32)
-        if name.startswith("logits") and name.endswith("bias"):
-            arrays[name][ids == UNKNOWN] -= np.log(np.sum(ids == UNKNOWN))
+    """Random weights whose output biases are the words' frequencies, or the weights of --init_from."""
+    variables = weights.by_key(model)
+    key_of = {id(weight): key for key, weight in variables.items()}
+    biases = [key_of[id(layer.bias)] for layer in model.output_layers]
+    if run.training.init_from:
+        source = Run.open(run.training.init_from)
+        stored, known = source.read_weights(), len(source.vocabulary)
+        arrays = {key: stored[key].astype(np.float32) for key in variables}
+        # A new word starts as a copy of the unknown word, which stood for it, and shares its probability.
+        ids = np.where(np.arange(len(run.vocabulary)) < known, np.arange(len(run.vocabulary)), UNKNOWN)
+        for weight, axis in model.word_weights():
+            arrays[key_of[id(weight)]] = arrays[key_of[id(weight)]].take(ids, axis)
+        for key in biases:
+            arrays[key][ids == UNKNOWN] -= np.log(np.sum(ids == UNKNOWN))
+    else:
+        arrays, known = {key: weight.numpy() for key, weight in variables.items()}, 0
+        arrays |= dict.fromkeys(biases, corpus.log_frequencies(captions, run.vocabulary))
+    if run.training.word_vectors:
+        require(
+            not known,
+            "--word_vectors is for a run from nothing, and --init_from has its own. Give one of them.",
+        )
+        arrays["embedding"] = _with_word_vectors(arrays["embedding"], run.training.word_vectors, run)
     return arrays
+
+
+def _with_word_vectors(embedding: np.ndarray, path: str, run: Run) -> np.ndarray:
+    """Replaces the rows of the words that the file has, at the scale of the other rows.
+
+    Shorter vectors are padded with zeros. Longer ones are projected on their principal directions.
+    """
+    found = word_vectors.read(path, run.vocabulary.words)
+    vectors, width = np.stack(list(found.values())), embedding.shape[1]
+    if vectors.shape[1] > width:
+        vectors = vectors @ np.linalg.svd(vectors, full_matrices=False)[2][:width].T
+    vectors = np.pad(vectors, [(0, 0), (0, width - vectors.shape[1])])
+    embedding = embedding.copy()
+    embedding[run.vocabulary.encode(found)] = vectors * embedding.std() / (np.sqrt(np.mean(vectors**2)) or 1)
+    print(
+        f"{path} has {len(found):,} of the vocabulary's {len(run.vocabulary) - 2:,} words.", file=sys.stderr
+    )
+    return embedding

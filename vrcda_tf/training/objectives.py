@@ -2,24 +2,30 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
 from tfrecords_tools.records.pipeline import Batch
-from tfrecords_tools.text.vocabulary import END, Vocabulary
+from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.decoding.tokens import never_unknown, real_words
-from vrcda_tf.layers import recurrence
-from vrcda_tf.layers.randomness import Noise
-from vrcda_tf.models.captioner import Captioner, Memory, State
+from vrcda_tf.layers.randomness import RandomKey
+from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training import corpus
-from vrcda_tf.training.reward import Reward
+from vrcda_tf.training.reward import RewardFunction, make_reward
 
-Previous = tuple[tf.Tensor, State]  # The words that a step reads, and the state before it.
 Totals = dict[str, tf.Tensor]  # Always with `captions`, the number that the loss is a sum over.
-# From a batch, its noise and the share of the phase that is done, to the loss and the totals.
-Objective = Callable[[Batch, Noise, tf.Tensor], tuple[tf.Tensor, Totals]]
+# From a batch, its random key and the share of the phase that is done, to the loss and the totals.
+Objective = Callable[[Batch, RandomKey, tf.Tensor], tuple[tf.Tensor, Totals]]
+
+
+def make_objective(
+    phase: str, model: Captioner, settings: Training, vocabulary: Vocabulary, references: tf.RaggedTensor
+) -> Objective:
+    """A phase's loss. `references` are the training captions, as ids [image, caption, word]."""
+    if phase == "xe":
+        return CrossEntropy(model, settings)
+    return SelfCritical(model, settings, make_reward(settings, vocabulary, references))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,29 +35,28 @@ class CrossEntropy:
     model: Captioner
     settings: Training
 
-    def __call__(self, batch: Batch, noise: Noise, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
+    def __call__(self, batch: Batch, random: RandomKey, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
         model, settings = self.model, self.settings
         used = (slice(None), slice(settings.captions_per_image), slice(model.config.max_words + 1))
         targets = corpus.known(batch.captions[used], model.vocabulary_size)
         real = tf.cast(batch.caption_mask[used], tf.float32)
-        _, captions, steps = targets.shape
+        own_words = settings.scheduled_sampling * done if settings.scheduled_sampling else None
 
-        def step(memory: Memory, previous: Previous, t: tf.Tensor) -> tuple[Previous, tf.Tensor]:
-            now, target = noise.at(t), tf.gather(targets, t, axis=2)
-            log_p, state, details = model.step(memory, *previous, now)
-            learnt = log_p + settings.draft_loss * details["log_p1"] if "log_p1" in details else log_p
-            smooth = settings.label_smoothing / model.vocabulary_size
-            wanted = tf.one_hot(target, model.vocabulary_size, 1 - settings.label_smoothing + smooth, smooth)
-            words = target
-            if settings.scheduled_sampling:
-                own = now.uniform("own word", target.shape) < settings.scheduled_sampling * done
-                words = tf.where(own, _draw(log_p, now), target)
-            return (words, state), -tf.reduce_sum(wanted * learnt, -1)
+        random.seed_layers(model)
+        memory = model.prepare(batch.regions, batch.mask, random)
+        details = model.teacher_force(memory, targets, random, self._smoothed_log_prob, own_words)
+        learnt = details["log_prob"] + settings.draft_loss * details.get("first_pass_log_prob", 0.0)
+        loss = -tf.reduce_sum(learnt * real)
+        if settings.coverage_loss:
+            loss += settings.coverage_loss * _uncovered(details["attention"], batch.mask, real)
 
-        memory, start = _start(model, batch, noise, captions)
-        losses = recurrence.scan(step, memory, start, steps, lambda _, t: tf.gather(real, t, axis=2) > 0)
-        loss = tf.reduce_sum(tf.transpose(losses, [1, 2, 0]) * real)
-        return loss, {"loss": loss, "words": tf.reduce_sum(real), "captions": tf.reduce_sum(real[..., 0])}
+        totals = {"loss": loss, "words": tf.reduce_sum(real), "captions": tf.reduce_sum(real[..., 0])}
+        return loss, totals | ({"beta": tf.reduce_sum(details["beta"] * real)} if "beta" in details else {})
+
+    def _smoothed_log_prob(self, log_probs: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+        size, smoothing = self.model.vocabulary_size, self.settings.label_smoothing
+        wanted = tf.one_hot(words, size, 1 - smoothing + smoothing / size, smoothing / size)
+        return tf.reduce_sum(wanted * log_probs, -1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,58 +65,32 @@ class SelfCritical:
 
     model: Captioner
     settings: Training
-    reward: Reward
+    reward: RewardFunction
 
-    def __call__(self, batch: Batch, noise: Noise, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
+    def __call__(self, batch: Batch, random: RandomKey, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
+        model, count = self.model, self.settings.samples
+
         def score(captions: tf.Tensor) -> tf.Tensor:
             return self.reward(captions, real_words(captions), batch.captions, batch.caption_mask)
 
-        samples, log_probs = self.sample(batch, noise)
+        random.seed_layers(model)
+        memory = model.prepare(batch.regions, batch.mask, random)
+        samples, log_probs = model.sample(memory, count, random, self._sampling_distribution)
         rewards = score(samples)
         if self.settings.baseline == "greedy":
-            baselines = score(self.model.greedy(self.model.prepare(batch.regions, batch.mask))[:, None])
+            greedy = model.greedy(model.prepare(batch.regions, batch.mask))
+            baselines = tf.tile(score(greedy[:, None]), [1, count])
         else:
-            baselines = (tf.reduce_sum(rewards, 1, keepdims=True) - rewards) / (samples.shape[1] - 1)
+            baselines = (tf.reduce_sum(rewards, 1, keepdims=True) - rewards) / (count - 1)
         loss = -tf.reduce_sum(tf.stop_gradient(rewards - baselines) * log_probs)
-        return loss, {"reward": tf.reduce_sum(rewards), "captions": tf.size(rewards, tf.float32)}
+        totals = {"reward": tf.reduce_sum(rewards), "baseline": tf.reduce_sum(baselines)}
+        return loss, totals | {"captions": tf.size(rewards, tf.float32)}
 
-    def sample(self, batch: Batch, noise: Noise) -> tuple[tf.Tensor, tf.Tensor]:
-        """Ids [B, S, T], and the log-probability [B, S] that each was drawn with, up to and with its END."""
-        model = self.model
-
-        def alive(previous: Previous, t: tf.Tensor) -> tf.Tensor:
-            return (t == 0) | (previous[0] != END)
-
-        def step(memory: Memory, previous: Previous, t: tf.Tensor) -> tuple[Previous, Any]:
-            log_p, state, _ = model.step(memory, *previous, noise.at(t))
-            log_p = tf.nn.log_softmax(never_unknown(log_p / self.settings.scst_temperature))
-            words = tf.where(alive(previous, t), _draw(log_p, noise.at(t)), END)
-            log_prob = tf.reduce_sum(tf.one_hot(words, model.vocabulary_size) * log_p, -1)
-            return (words, state), (words, tf.where(alive(previous, t), log_prob, 0.0))
-
-        memory, start = _start(model, batch, noise, self.settings.captions_per_image)
-        words, log_probs = recurrence.scan(step, memory, start, model.config.max_words, alive)
-        return tf.transpose(words, [1, 2, 0]), tf.reduce_sum(log_probs, 0)
+    def _sampling_distribution(self, log_probs: tf.Tensor) -> tf.Tensor:
+        return tf.nn.log_softmax(never_unknown(log_probs / self.settings.scst_temperature))
 
 
-def make_objective(
-    phase: str, model: Captioner, settings: Training, vocabulary: Vocabulary, references: tf.RaggedTensor
-) -> Objective:
-    """A phase's loss. `references` are the training captions, as ids [image, caption, word]."""
-    if phase == "xe":
-        return CrossEntropy(model, settings)
-    return SelfCritical(model, settings, Reward.of(references))
-
-
-def _start(model: Captioner, batch: Batch, noise: Noise, captions: int) -> tuple[Memory, Previous]:
-    memory = model.prepare(batch.regions, batch.mask, noise)
-    return memory, (tf.fill([batch.mask.shape[0], captions], END), model.initial_state(memory, captions))
-
-
-def _draw(log_p: tf.Tensor, noise: Noise) -> tf.Tensor:
-    """One word from each distribution, by the Gumbel-max trick."""
-
-    def choose() -> tf.Tensor:
-        return tf.argmax(log_p - tf.math.log(-tf.math.log(noise.uniform("draw", log_p.shape))), -1, tf.int32)
-
-    return recurrence.decide(choose)
+def _uncovered(attention: tf.Tensor, regions: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+    """Σ_i (1 − Σ_t α_ti)², over the real regions [B, R] and words [B, S, T] (Xu et al., 2015)."""
+    received = tf.reduce_sum(attention * words[..., None], 2)  # [B, S, R]
+    return tf.reduce_sum(tf.square(1 - received) * tf.cast(regions, tf.float32)[:, None] * words[..., :1])

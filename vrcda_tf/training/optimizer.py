@@ -1,9 +1,9 @@
 """The update of the weights.
 
-Keras's optimizers clip on each replica apart, and cannot skip a step inside a compiled function.
+Under `MirroredStrategy`, Keras's optimizers clip on each replica apart, and cannot skip a compiled step.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import tensorflow as tf
 
@@ -15,10 +15,15 @@ _BETA_2, _EPSILON = 0.999, 1e-8
 class Optimizer:
     """Adam or SGD with momentum. Each replica gives `apply` the same gradients, and updates its own copy."""
 
-    def __init__(self, weights: Mapping[str, tf.Variable], settings: Training) -> None:
+    def __init__(
+        self, weights: Mapping[str, tf.Variable], settings: Training, frozen: Collection[str] = ()
+    ) -> None:
         self.weights, self._settings = weights, settings
+        self.trainable = {name: weight for name, weight in weights.items() if name not in frozen}
         moments = ("mean", "square") if settings.optimizer == "adam" else ("mean",)
-        shapes = {f"{moment}/{name}": weight.shape for moment in moments for name, weight in weights.items()}
+        shapes = {
+            f"{moment}/{name}": weight.shape for moment in moments for name, weight in self.trainable.items()
+        }
         self.variables = {
             name: tf.Variable(tf.zeros(shape), trainable=False)
             for name, shape in {"updates": (), **shapes}.items()
@@ -39,7 +44,7 @@ class Optimizer:
             return value
 
         updates = put(self.variables["updates"], self.variables["updates"] + 1)
-        for name, weight in self.weights.items():
+        for name, weight in self.trainable.items():
             gradient, mean, beta = scale * gradients[name], self.variables[f"mean/{name}"], settings.momentum
             if settings.optimizer == "sgd":
                 direction = put(mean, beta * mean + gradient)

@@ -1,15 +1,65 @@
-"""CIDEr-D over ids, in static shapes and integer arithmetic, so that it compiles into the SCST step."""
+"""SCST's rewards over ids, in static shapes and integer arithmetic, so that they compile into its step."""
 
+import itertools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.text.vocabulary import END, Vocabulary
+from tfrecords_tools.text.word_lists import FUNCTION_WORDS
+from vrcda_tf.models import plugins
+from vrcda_tf.runs.settings import Training
+
+# From captions [B, S, T] and their image's references [B, M, L], each with its mask, to scores [B, S].
+RewardFunction = Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+
 _ORDERS = 4
 _SIGMA = 6.0
 _MULTIPLIER = 0x5851F42D4C957F2D  # Odd and large. Two of a million n-grams collide once in 10 ** 7 corpora.
 _CHUNK = 2048  # Images whose n-grams are held at once.
+
+
+def make_reward(settings: Training, vocabulary: Vocabulary, references: tf.RaggedTensor) -> RewardFunction:
+    """The reward that the settings ask for, given the training captions as ids [image, caption, word]."""
+    registered = plugins.find("reward", settings.reward)
+    main = registered(vocabulary, references) if registered else Reward.of(references)
+    is_content = np.array([word not in FUNCTION_WORDS for word in vocabulary.words])
+    is_content[END] = False
+
+    def reward(captions: tf.Tensor, mask: tf.Tensor, *truth: tf.Tensor) -> tf.Tensor:
+        total = main(captions, mask, *truth)
+        if settings.bleu_weight:
+            total += settings.bleu_weight * bleu(captions, mask, *truth)
+        if settings.repeat_penalty:
+            total -= settings.repeat_penalty * repeats(captions, mask & tf.gather(is_content, captions))
+        return total
+
+    return reward
+
+
+def bleu(captions: tf.Tensor, mask: tf.Tensor, references: tf.Tensor, reference_mask: tf.Tensor) -> tf.Tensor:
+    """Each caption's BLEU-4 [B, S], with pycocoevalcap's smoothing and the closest reference's length."""
+    keys, real = _hash(captions, mask)  # [n, B, S, T]
+    their_keys, their_real = (x[:, :, None] for x in _hash(references, reference_mask))  # [n, B, 1, M, L]
+    counts = _count(keys, keys, real)
+    allowed = tf.reduce_max(_count(keys[:, :, :, None], their_keys, their_real), 3)
+    matches = tf.reduce_sum(tf.where(real, tf.minimum(counts, allowed) / tf.maximum(counts, 1), 0.0), -1)
+    log_precision = tf.reduce_mean(tf.math.log(matches + 1e-15) - tf.math.log(_sum(real) + 1e-9), 0)
+
+    lengths, their_lengths = _sum(mask), _sum(reference_mask)  # [B, S] and [B, M]
+    gaps = their_lengths[:, None] - lengths[..., None]
+    distances = tf.where(their_lengths[:, None] > 0, tf.abs(gaps + 0.1), np.inf)  # A tie goes to the shorter.
+    closest = tf.gather(their_lengths, tf.argmin(distances, -1, tf.int32), batch_dims=1)
+    return tf.exp(log_precision + tf.minimum(1 - closest / tf.maximum(lengths, 1), 0))
+
+
+def repeats(captions: tf.Tensor, counted: tf.Tensor) -> tf.Tensor:
+    """How many of the counted words of captions [B, S, T] have come before in their caption."""
+    earlier = np.tri(captions.shape[-1], k=-1, dtype=bool)
+    return _sum(counted & tf.reduce_any((captions[..., None] == captions[..., None, :]) & earlier, -1))
 
 
 class _Grams(NamedTuple):
@@ -23,7 +73,7 @@ class _Grams(NamedTuple):
 
 
 class Reward:
-    """`keys` are the sorted hashes of n-grams, and `frequencies` say how many of the `images` hold each."""
+    """CIDEr-D. `keys` are the sorted hashes of n-grams, and `frequencies` say how many `images` hold each."""
 
     def __init__(self, keys: np.ndarray, frequencies: np.ndarray, images: int) -> None:
         # Variables stay out of the compiled program. The last entry ends every search.
@@ -37,11 +87,17 @@ class Reward:
         images = int(references.nrows())
         distinct = []
         for start in range(0, images, _CHUNK):
-            ids = references[start : start + _CHUNK].to_tensor(-1)
-            keys, real = (x.numpy().swapaxes(0, 1) for x in _hash(ids, ids >= 0))
-            distinct += [np.unique(own[mask]) for own, mask in zip(keys, real, strict=True)]
+            chunk = references[start : start + _CHUNK]
+            # Each image's captions in one row, with gaps that no n-gram spans, so that nothing is padded.
+            gaps = tf.fill([chunk.values.nrows(), _ORDERS - 1], -1)
+            rows = chunk.with_values(tf.concat([chunk.values, gaps], 1)).merge_dims(1, 2)
+            keys, whole = _hash(rows.values, rows.values >= 0)
+            keys, real = keys.numpy(), (whole & (rows.values >= 0)).numpy()
+            bounds = itertools.pairwise(rows.row_splits.numpy())
+            distinct += [np.unique(keys[:, a:b][real[:, a:b]]) for a, b in bounds]
         keys, frequencies = np.unique(np.concatenate(distinct), return_counts=True)
-        return cls(keys[frequencies > 1], frequencies[frequencies > 1], images)  # Once weighs as never does.
+        # An n-gram seen once has the same IDF as an unseen one, so it is not stored.
+        return cls(keys[frequencies > 1], frequencies[frequencies > 1], images)
 
     def __call__(
         self, captions: tf.Tensor, mask: tf.Tensor, references: tf.Tensor, reference_mask: tf.Tensor

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfrecords_tools.records.pipeline import Batch
-from vrcda_tf.layers.randomness import Noise
+from vrcda_tf.layers.randomness import RandomKey
 from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.objectives import Objective, Totals
 from vrcda_tf.training.optimizer import Optimizer
@@ -18,7 +18,7 @@ class Steps:
     """`key` and the step's number fix all randomness, which differs between replicas."""
 
     def __init__(self, objective: Objective, optimizer: Optimizer, devices: Devices, key: str) -> None:
-        self._objective, self._weights, self._key = objective, optimizer.weights, key
+        self._objective, self._weights, self._key = objective, optimizer.trainable, key
         self._strategy, self._passes = devices.strategy, devices.hardware.accumulate
         self.most_steps = devices.hardware.steps_per_call
         self.gradients = devices.compile(self._gradients)
@@ -63,7 +63,7 @@ class Steps:
 
     def _gradients(self, batch: Batch, counter: tf.Tensor, done: tf.Tensor) -> tuple[Gradients, Totals]:
         with tf.GradientTape() as tape:
-            loss, totals = self._objective(batch, Noise(self._key, counter), done)
+            loss, totals = self._objective(batch, RandomKey(self._key, counter), done)
         gradients = tape.gradient(loss, self._weights, unconnected_gradients="zero")
         return {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}, totals
 

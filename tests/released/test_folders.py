@@ -1,0 +1,51 @@
+"""Folders that version 0.1 really wrote open whole, and its unfinished run resumes."""
+
+import json
+import pathlib
+import shutil
+
+import numpy as np
+import pytest
+
+import vrcda_tf
+from tests import tiny
+from vrcda_tf.runs.run import Run
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """Unpacks what `write_folders.py` made into the current folder, and gives the expected captions."""
+    shutil.unpack_archive(pathlib.Path(__file__).with_name("0.1.zip"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "options"),
+    [("finished", "beam_3", {}), ("export", "beam_3", {}), ("export", "greedy", {"beam_size": 1})],
+)
+def test_a_run_and_an_export_give_the_same_captions(released, folder, name, options):
+    captions = vrcda_tf.load(folder, **options).describe(list(released[name]))
+    for caption, (text, log_prob, beta) in zip(captions, released[name].values(), strict=True):
+        assert caption.text == text
+        np.testing.assert_allclose([caption.log_prob, *caption.beta], [log_prob, *beta], atol=2e-3)
+
+
+def test_a_data_folder_gives_the_same_scores(released, vrcda):
+    before = json.loads(pathlib.Path("finished/results/test-scores.json").read_text())["scores"]
+    now = json.loads(vrcda("evaluate", "--run_dir=finished", "--data_dir=data", "--nojava", "--json").out)
+    assert now["CIDEr"] == pytest.approx(before["CIDEr"])
+
+
+def test_a_run_stopped_in_mid_epoch_ends_where_version_0_1_took_it(released, vrcda):
+    said = vrcda("train", "--data_dir=data", "--run_dir=unfinished", *tiny.FLAGS, "--width=16").err
+    assert "at xe step 10" in said
+    ours, theirs = Run.open("unfinished"), Run.open("resumed")
+    assert ours.config.beta == "softmax"
+    for phase in ("xe", "scst"):
+        found, expected = ours.read_weights(phase), theirs.read_weights(phase)
+        assert found.keys() == expected.keys()
+        gaps = np.concatenate([np.abs(found[key] - expected[key]).ravel() for key in expected])
+        assert gaps.mean() < (1e-5 if phase == "xe" else 1e-3)  # Rounding may change one of SCST's samples.
+    losses = ([row["loss"] for row in run.history()[:2]] for run in (ours, theirs))
+    np.testing.assert_allclose(*losses, rtol=1e-4)

@@ -1,0 +1,127 @@
+"""The Up-Down family: the decoder of Anderson et al. (2018), VRCDA and the ON-LSTM captioner."""
+
+import math
+import pkgutil
+from typing import Any, ClassVar, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tfrecords_tools.text.vocabulary import UNKNOWN
+from vrcda_tf.decoding.tokens import real_words
+from vrcda_tf.layers import ContextCell, LSTMCell, ONLSTMCell, RelevanceAttention, UpDownCell, VisualAttention
+from vrcda_tf.layers.attention import Items
+from vrcda_tf.layers.context import ContextState
+from vrcda_tf.layers.lstm import Details
+from vrcda_tf.layers.randomness import RandomKey, dropout
+from vrcda_tf.layers.updown import UpDownState
+from vrcda_tf.models import plugins
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import ATTENTIONS, LANGUAGE_CELLS, MODELS
+
+State = tuple[UpDownState] | tuple[UpDownState, ContextState]
+
+
+class Memory(NamedTuple):
+    image: Any
+    draft: tf.Tensor | None = None  # Ids [B, T].
+    context: Items | None = None  # Without it, a step is the first pass alone.
+
+
+@keras.saving.register_keras_serializable("vrcda")
+class UpDownCaptioner(Captioner):
+    """Two LSTMs with a visual attention between them, and perhaps a context pass that reads a draft."""
+
+    stored_names: ClassVar = Captioner.stored_names | {"context_logits": "logits2"}
+
+    def create_layers(self) -> None:
+        config, dtype = self.config, self.dtype_policy
+        entry = MODELS.get(config.model)
+        attention, language, has_context = entry if isinstance(entry, tuple) else MODELS["updown"]
+        attention_class = _cell_class("attention", config.attention, ATTENTIONS, attention)
+        language_class = _cell_class("language_cell", config.language_cell, LANGUAGE_CELLS, language)
+        gate = {"sigmoid": config.beta == "sigmoid", "shared": config.beta == "shared"}
+        self.updown = UpDownCell(
+            attention_class(
+                config.width, **gate if attention_class is RelevanceAttention else {}, dtype=dtype
+            ),
+            language_class(
+                config.width,
+                **{"chunk": config.chunk} if issubclass(language_class, ONLSTMCell) else {},
+                dtype=dtype,
+            ),
+            dtype=dtype,
+        )
+        self.context: Any = ContextCell(config.width, dtype=dtype) if has_context else None
+        self.context_logits = self.make_output_layer() if has_context else None
+        self.step_options = ("mu",) if has_context else ()
+        built_in = {UpDownCaptioner, VisualAttention, RelevanceAttention, LSTMCell, ONLSTMCell}
+        self._has_fast_loop = {type(self), attention_class, language_class} <= built_in
+
+    def prepare(
+        self,
+        features: tf.Tensor,
+        mask: tf.Tensor,
+        random: RandomKey | None = None,
+        draft: tf.Tensor | None = None,
+    ) -> Memory:
+        """With a context pass, the first pass writes the draft, with no dropout, unless one is given."""
+        regions = self.project_regions(features, mask)
+        image = self.updown.prepare(dropout(regions, self.config.dropout, random, "regions"), mask)
+        if self.context is None:
+            return Memory(image)
+        if draft is None and not self.built:
+            draft = tf.zeros([1, 1], tf.int32)  # Any draft creates the weights.
+        elif draft is None:
+            draft = self.greedy(Memory(image if random is None else self.updown.prepare(regions, mask)))
+        shown = draft
+        if random is not None:
+            shown = tf.where(
+                random.uniform("draft", tf.shape(draft)) < self.config.draft_dropout, UNKNOWN, draft
+            )
+        return Memory(image, draft, self.context.prepare(self.embed(shown), real_words(draft)))
+
+    def initial_state(self, memory: Memory, captions: int, steps: int | None = None) -> State:
+        images = tf.shape(memory.image[0])[0]
+        zeros = tf.zeros([images, captions, self.config.width], self.compute_dtype)
+        first = UpDownState(*[zeros] * 5)
+        return (first,) if memory.context is None else (first, ContextState(*[zeros] * 3))
+
+    def step(
+        self,
+        memory: Memory,
+        words: tf.Tensor,
+        state: Any,
+        random: RandomKey | None = None,
+        mu: float | None = None,
+    ) -> tuple[tf.Tensor, State, Details]:
+        """p1 = softmax(W_1 h2)  (6);    p2 = softmax(W_2 h3)  (7);    p = (p1 + μ p2) / (1 + μ)   (8)"""
+        x = self.embed(words, random)
+        h2, first, details = self.updown(memory.image, words, x, state[0], training=random is not None)
+        log_p1 = self.next_word(h2, random)
+        if memory.context is None:
+            return log_p1, (first,), details
+        h3, second, context_details = self.context(memory.context, h2, state[1])
+        log_p2 = self.next_word(h3, random, self.context_logits)
+        mu = self.config.mu if mu is None else mu
+        log_p = log_p1 + tf.nn.softplus(log_p2 + math.log(mu) - log_p1) - math.log1p(mu) if mu else log_p1
+        return log_p, (first, second), details | context_details | {"first_pass_log_probs": log_p1}
+
+    def draft(self, memory: Memory) -> tf.Tensor | None:
+        return memory.draft
+
+    def optimize_for_inference(self) -> None:
+        super().optimize_for_inference()
+        self.updown.tabulate(self.embed(tf.range(self.vocabulary_size)))
+
+    def follow(self, memory: Memory, captions: tf.Tensor, mu: float | None = None) -> Details:
+        """`teacher_force`, as version 0.1 named it."""
+        details = self.teacher_force(memory, captions, mu=mu)
+        details.pop("first_pass_log_prob", None)
+        return details
+
+
+def _cell_class(kind: plugins.Kind, name: str | None, built_in: dict[str, str], default: str) -> Any:
+    """The class that a setting names, or the model's own if it names none."""
+    registered = plugins.find(kind, name) if name else None
+    return registered or pkgutil.resolve_name(f"vrcda_tf.layers.{built_in[name] if name else default}")
