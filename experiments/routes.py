@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     export = export_folder.Export.open(versions[max(versions)])
     options, checkpoint = export.decoding, export.record["checkpoint"]
     paths = [os.path.join(folder, image.name) for image in data.images(args.split)]
-    stored = caption_split(Predictor.frozen([run], options, checkpoint), data, args.split)
+    stored = caption_split(Predictor.optimized([run], options, checkpoint), data, args.split)
     routes = {
         "records": [best for best, *_ in stored],
         "run": vrcda_tf.load(run.path, checkpoint=checkpoint, **dataclasses.asdict(options)).caption(paths),

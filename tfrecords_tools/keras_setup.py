@@ -20,7 +20,7 @@ def require_tensorflow() -> None:
 
     require(
         keras.config.backend() == "tensorflow",
-        f"vrcda needs Keras to run on TensorFlow, and this program has loaded it on {keras.config.backend()}. "
+        f"vrcda needs Keras to run on TensorFlow, and this program loaded it on {keras.config.backend()}. "
         "Import vrcda_tf before keras, or set KERAS_BACKEND=tensorflow.",
     )
 

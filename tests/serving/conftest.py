@@ -12,6 +12,7 @@ from tfrecords_tools.records import pipeline
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import caption_split
 from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.inference import loading
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.serving import server
 from vrcda_tf.serving.service import Limits
@@ -78,11 +79,17 @@ def model(versions):
     return vrcda_tf.Model.of(versions.current.servable, batch_size=3)
 
 
+@pytest.fixture
+def loaded(monkeypatch, versions):
+    """Spares a command the seconds of loading the export again."""
+    monkeypatch.setattr(loading, "load", lambda *_: versions.current.servable)
+
+
 @contextlib.contextmanager
-def serving(versions, limits=Limits()):
+def serving(versions, limits=Limits(), **options):
     """The URL of a local server on a free port."""
     with server.listen("127.0.0.1", 0) as listener:
-        running = server.Server(listener, versions, limits)
+        running = server.Server(listener, versions, limits, **options)
         (thread := threading.Thread(target=running.run, daemon=True)).start()
         try:
             yield running.url

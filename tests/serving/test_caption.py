@@ -6,23 +6,20 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import vrcda_tf
 from tests.serving import odd_photos
 from tests.serving.runs import untrained
+from tfrecords_tools import encoders
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import loading
+from vrcda_tf.inference.predictor import Predictor
 
 
 def lines(printed):
     return [json.loads(line) for line in printed.out.splitlines()]
-
-
-@pytest.fixture
-def loaded(monkeypatch, versions):
-    """Spares a command the seconds of loading the export again."""
-    monkeypatch.setattr(loading, "load", lambda *_: versions.current.servable)
 
 
 def test_a_run_gives_the_captions_of_its_records_without_its_data_folder(vrcda, run, photos, expected):
@@ -78,6 +75,7 @@ def test_odd_photos_are_captioned_and_bad_ones_named(where, named, vrcda, loaded
         assert cause in found.pop(name)["error"]
     assert found == {name: {"caption": model.caption(plain)} for name, (_, plain) in odd_photos.GOOD.items()}
     assert "Skipped 5 of 14 photos" in printed.err
+    assert ("Passed over" in printed.err and ".txt" in printed.err) == (named == "by their folder")
 
 
 def test_without_json_a_bad_photo_goes_to_standard_error(vrcda, loaded, photos, expected):
@@ -92,6 +90,32 @@ def test_a_file_name_that_is_not_utf8_costs_no_other_photo(vrcda, loaded, photos
     found = lines(vrcda("caption", "--model_dir=export", "--json", tmp_path))
     assert [line["caption"] for line in found] == expected[:2]
     assert os.path.exists(found[0]["image"])
+
+
+def test_no_control_character_in_a_name_reaches_the_terminal(vrcda, loaded, photos, tmp_path):
+    names = ["\x1b[2Jgood\x9b\n.png", "\x1b]0;bad\x07\u202e.png"]
+    shutil.copy(photos[0], tmp_path / names[0])
+    (tmp_path / names[1]).write_text("junk")
+    for flags in [], ["--json"], [f"--annotations={tmp_path / names[1]}x"]:
+        printed = vrcda("caption", *flags, tmp_path, status=1)
+        assert "x1b" in printed.err or "u001b" in printed.out
+        assert all(char.isprintable() or char in "\t\n" for char in printed.out + printed.err)
+    assert [
+        os.path.basename(line["image"]) for line in lines(vrcda("caption", "--json", tmp_path, status=1))
+    ] == names
+
+
+def test_lower_precision_gives_the_captions_of_its_own_features(run, photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("VRCDA_CACHE", str(tmp_path))
+    turned, upright = odd_photos.GOOD["turned.png"]
+    regions, _ = encoders.load(run.encoder, "int8")([photos[0].read_bytes(), upright])
+    predictor = Predictor.of([run], Decoding())
+    wanted = predictor.captions(regions, np.ones(regions.shape[:2], bool))
+    model = vrcda_tf.Model.of(loading.load(run.path, {}, encoder_precision="int8"))
+    [first], error, [last] = model.ranked([photos[0], b"junk", turned])
+    assert [first[0].encode(), last[0].encode()] == wanted["captions"].numpy()[:, 0].tolist()
+    assert [first[1], last[1]] == pytest.approx(wanted["log_probs"].numpy()[:, 0], abs=1e-4)
+    assert "not a JPEG" in str(error)
 
 
 def test_a_model_of_imported_features_refuses_a_photo(
@@ -115,6 +139,7 @@ def test_mistakes_are_named(vrcda, run, export_dir, url, photos, tmp_path):
         (f"--model_dir={export_dir}", "--checkpoint=xe"): "one set of weights",
         (f"--model_dir={export_dir}", "--beam_size=0"): "--beam_size must be from 1",
         (f"--model_dir={export_dir}", "--n_best=4"): "needs a --beam_size as large",
+        (f"--model_dir={export_dir}", "--encoder_precision=int8"): "give the run folder",
         (f"--model_dir={run.path},{export_dir}",): "is not a run folder",
         (f"--model_dir={run.path}", "--batch_size=0"): "--batch_size must be from 1",
         (f"--server={url}", "--beam_size=5"): "--beam_size cannot be used with --server",

@@ -205,6 +205,12 @@ def test_rest_is_asked_again_when_it_is_busy(photos, pauses):
     assert len(pauses) == 2
 
 
+def test_the_servers_own_time_limit_is_named(photos, pauses):
+    late = 504, '{ "error": "Timed out waiting for notification" }'
+    with scripted(*[late] * 4) as remote, pytest.raises(UserError, match="--rest_api_timeout_in_ms"):
+        remote.caption(photos[0])
+
+
 def test_an_error_that_is_escaped_as_in_c_is_still_shown(photos):
     refusal = 400, r"""{ "error": "Can\'t decode \377" }"""
     with scripted(refusal, (404, ""), refusal) as remote:

@@ -1,20 +1,30 @@
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 import tensorflow as tf
+import tensorflow_text
 from google.protobuf import text_format
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from tensorflow_serving.config import model_server_config_pb2
 
 import vrcda_tf
 from tests.serving.runs import untrained
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, storage
 from tfrecords_tools.text.vocabulary import Vocabulary
-from vrcda_tf.exporting import deployment, saved_model
+from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.exporting import deployment, publishing, saved_model, warm_up
+from vrcda_tf.inference import signatures
 from vrcda_tf.inference.export_folder import Export
+from vrcda_tf.inference.model import MAX_BATCH_SIZE
+from vrcda_tf.inference.predictor import Predictor
 
 
 def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_path):
@@ -33,7 +43,8 @@ def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_pa
     assert (stored["decoding"]["beam_size"], record["run_dir"]) == (2, str(run_dir))
     assert record["evaluations"] == {"test": {"scores": {"CIDEr": 0.61}}}
     docker = shlex.split(next(line for line in printed.splitlines() if "docker run" in line))
-    assert f"{folder}:/models/vrcda:ro" in docker and "--enable_batching" not in docker
+    assert f"{folder}:/models/vrcda:ro" in docker and "--rest_api_timeout_in_ms=600000" in docker
+    assert "batching.config is left as it was" in printed and "amd64" in printed
 
 
 @pytest.mark.parametrize("interruption", [KeyboardInterrupt, OSError("No space left on device")])
@@ -45,11 +56,60 @@ def test_a_version_appears_whole_or_not_at_all(interruption, vrcda, feature_run,
         raise interruption
 
     monkeypatch.setattr(saved_model, "_save_graph", lambda *_: None)
-    monkeypatch.setattr(deployment, "write_warm_up", fail)  # The last file.
+    monkeypatch.setattr(saved_model, "require_servable", lambda *_: None)
+    monkeypatch.setattr(warm_up, "write", fail)  # The last file.
     status = 130 if interruption is KeyboardInterrupt else 1
     vrcda("export", f"--run_dir={feature_run.path}", f"--export_dir={tmp_path}", status=status)
     assert seen and not [name for name in seen if name.isdecimal()]
-    assert sorted(os.listdir(tmp_path)) == ["batching.config", "models.config"]
+    assert not os.listdir(tmp_path)
+
+
+def test_a_killed_exports_folder_is_cleared_and_a_running_ones_is_not(tmp_path):
+    (killed := tmp_path / ".abc.unfinished/version").mkdir(parents=True)
+    with publishing.staging(str(tmp_path)) as running:
+        assert not killed.parent.exists()
+        with publishing.staging(str(tmp_path)) as other:
+            assert os.path.isdir(running) and os.path.isdir(other)
+    assert not os.listdir(tmp_path)
+
+
+def test_an_upload_is_hidden_until_all_of_it_has_arrived(export_dir, monkeypatch):
+    store, events = "ram://uploads", []
+    create, rename = files.create, files.rename
+    monkeypatch.setattr(files, "create", lambda path: events.append(("upload", path)) or create(path))
+    monkeypatch.setattr(files, "rename", lambda path, to: events.append(("move", to)) or rename(path, to))
+    assert publishing.publish(str(export_dir / "1"), store) == f"{store}/1"
+
+    names = files.walk(str(export_dir / "1"))
+    assert [kind for kind, _ in events] == ["upload"] * len(names) + ["move"] * len(names)
+    assert all(path.startswith(f"{store}/.") for _, path in events[: len(names)])
+    assert [os.path.basename(path) for _, path in events[-2:]] == ["saved_model.pb", "export.json"]
+    assert files.listdir(store) == ["1"] and files.walk(f"{store}/1") == names
+
+
+def test_a_path_may_hold_a_tilde_brackets_and_commas(vrcda, feature_run, records, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutil.copytree(feature_run.path, tmp_path / "lr=0.1,w=32")
+    vrcda("export", "--run_dir=~/lr=0.1,w=32", "--export_dir=~/exp [v1]/a,b")
+    assert (tmp_path / "exp [v1]/a,b/1/saved_model.pb").exists()
+    wanted = Predictor.of([feature_run], Decoding()).captions(*records)["captions"].numpy()[0, 0]
+    assert vrcda_tf.load("~/exp [v1]/a,b").caption_features(records[0][0]) == wanted.decode()
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (tf.function(lambda x: x + 1, jit_compile=True), "XLA"),
+        (lambda x: tf.numpy_function(abs, [x], tf.float32), "PyFunc"),
+        (lambda x: tensorflow_text.case_fold_utf8(tf.strings.as_string(x)), "CaseFoldUTF8"),
+    ],
+)
+def test_a_graph_that_tf_serving_cannot_run_is_refused(function, cause, feature_run, tmp_path, monkeypatch):
+    signature = tf.function(lambda x: {"y": function(x)}, [tf.TensorSpec([None])], autograph=False)
+    monkeypatch.setattr(signatures, "build", lambda *_: signature)
+    with pytest.raises(vrcda_tf.UserError, match=cause):
+        saved_model.export([feature_run], str(tmp_path))
+    assert not os.listdir(tmp_path)
 
 
 def test_an_export_can_lie_in_another_file_system(feature_run, records, feature_export):
@@ -77,6 +137,36 @@ def test_the_config_names_the_folder_that_the_docker_line_mounts(export_dir):
     assert f"--enable_batching --batching_parameters_file={model.base_path}/batching.config" in docker
 
 
+def test_the_batching_config_takes_the_clients_largest_request(export_dir):
+    """The wheel of TF Serving's API lacks `BatchingParameters`, so this reads the text."""
+    lines = (export_dir / "batching.config").read_text().splitlines()
+    config = dict(re.match(r"(\w+)(?::| \{ value:) (\w+)", line).groups() for line in lines if line[0] != "#")
+    assert config["enable_large_batch_splitting"] == config["pad_variable_length_inputs"] == "true"
+    queue = int(config["max_enqueued_batches"]) * int(config["max_execution_batch_size"])
+    assert MAX_BATCH_SIZE <= int(config["max_batch_size"]) <= queue
+
+
+@pytest.mark.parametrize("first", [0.0, 0.7])
+def test_tf_servings_padding_changes_no_caption(first, model, records):
+    """It pads a request's features with their first value, to the most regions in the batch."""
+    for features in records[0].numpy()[:3, :4].copy():
+        features[0, 0] = first
+        padded = np.pad(features, [(0, 5), (0, 0)], constant_values=first)
+        [[(caption, log_prob)]], [[wanted]] = (model.ranked_features([x]) for x in (padded, features))
+        assert (caption, log_prob) == (wanted[0], pytest.approx(wanted[1], abs=1e-4))
+
+
+@given(
+    arrays(np.float32, st.tuples(st.integers(1, 4), st.integers(1, 2)), elements=st.sampled_from([0, 1, 2]))
+)
+def test_which_rows_are_padding(rows):
+    varied = [n for n, row in enumerate(rows) if len(set(row)) > 1]
+    wanted = [bool(row.any()) and (not varied or n <= varied[-1]) for n, row in enumerate(rows)]
+    assert signatures.region_mask(rows[None]).numpy()[0].tolist() == (
+        wanted if any(wanted) else [True] * len(rows)
+    )
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_printed_requests_work(export_dir, url, feature_export, feature_url, photos, expected, tmp_path):
     def try_it(folder, address):
@@ -92,7 +182,7 @@ def test_the_printed_requests_work(export_dir, url, feature_export, feature_url,
 def test_chinese_is_joined_without_spaces(photos, tiny_data, tmp_path):
     vocabulary = Vocabulary.build([[*"一只狗在草地上跑", "t-shirt", "red"]], tokenizer="characters")
     run = untrained(tmp_path / "run", tiny_data.encoder, "updown", vocabulary=vocabulary)
-    options = saved_model.Decoding(prefix="一只狗red t-shirt跑", max_words=6)
+    options = Decoding(prefix="一只狗red t-shirt跑", max_words=6)
     saved_model.export([run], str(tmp_path / "export"), options)
     caption = vrcda_tf.load(tmp_path / "export").describe(photos[0])
     assert (caption.text, caption.words) == ("一只狗red t-shirt跑", [*"一只狗", "red", "t-shirt", "跑"])
@@ -111,6 +201,10 @@ def test_mistakes_are_named_and_write_nothing(vrcda, run, feature_run, export_di
         (f"--run_dir={run.path}", f"--export_dir={tmp_path / 'notes.txt'}"): "is a file",
         (f"--run_dir={run.path}", f"--export_dir={export_dir / '1'}"): "is one version",
         (f"--run_dir={run.path}", "--export_dir="): "is empty",
+        (new, "--encoder_precision=int8"): "give --format=litert",
+        (new, "--format=litert", "--encoder_precision=bfloat16"): "LiteRT has no bfloat16",
+        (new, "--format=litert", "--top_p=0.9"): "no op for seeded sampling",
+        (f"--export_dir={export_dir}", "--format=litert"): "an --export_dir of its own",
     }.items():
         assert cause in vrcda("export", *flags, status=1).err
     assert os.listdir(tmp_path) == ["notes.txt"]

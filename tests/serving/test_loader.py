@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -106,6 +107,26 @@ def test_this_loader_does_refuse_xla(tmp_path):
     assert "XLA" in ask(tmp_path, ("serving_default", np.ones(1)))[0]["error"]
     with pytest.raises(AssertionError):
         assert_core_ops_only(tmp_path)
+
+
+@pytest.mark.slow
+def test_an_encoder_with_grouped_convolutions_is_served(photos, tmp_path):
+    """Keras would compile them with XLA."""
+    layers = [
+        keras.layers.Rescaling(1 / 128),
+        keras.layers.Conv2D(24, 4, 4),
+        keras.layers.Conv2D(12, 2, 2, groups=12),
+    ]
+    network = keras.Sequential([keras.Input((24, 24, 3)), *layers])
+    network.save(tmp_path / "grouped.keras")
+    spec = encoders.EncoderSpec.of(str(tmp_path / "grouped.keras"))
+    regions = np.reshape(network(encoders.load(spec).decode(contents(photos))), [-1, 9, 12]).astype(
+        np.float16
+    )
+    run = untrained(tmp_path / "run", spec, "updown")
+    captions = Predictor.of([run], Decoding()).captions(regions, np.ones([8, 9], bool))["captions"].numpy()
+    export([run], str(tmp_path / "export"))
+    assert_served(tmp_path / "export/1", contents(photos), regions, [best.decode() for [best] in captions])
 
 
 @pytest.mark.slow

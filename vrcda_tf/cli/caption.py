@@ -1,32 +1,40 @@
 """Captions photos, and the photos in folders.
 
   vrcda caption dog.jpg
-  vrcda caption --model_dir=runs/first dog.jpg holiday/
+  vrcda caption --model_dir=runs/first --out=captions.csv holiday/
+  vrcda caption --annotations=image_info_test2014.json --out=results.json test2014/
   vrcda caption --server=http://localhost:8501 --json holiday/
 
 A bad photo is named and the rest go on. The exit status is then 1.
+With --out or --sidecars, running a stopped command again resumes it.
 """
 
 import contextlib
 import dataclasses
 import json
-import os
 import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
 
+import tqdm
 from absl import flags as absl_flags
 
 import vrcda_tf
-from tfrecords_tools.io import photos
+from tfrecords_tools.encoders import EncoderPrecision
+from tfrecords_tools.io import files, paths, terminal
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.inference.caption import Caption
-from vrcda_tf.inference.model import BATCH_SIZE, Model
-from vrcda_tf.runs.run import Checkpoint
+from vrcda_tf.inference import loading
+from vrcda_tf.inference.bulk import outputs, sources
+from vrcda_tf.inference.bulk.job import Job
+from vrcda_tf.inference.bulk.sidecars import Sidecars
+from vrcda_tf.inference.bulk.sources import Image, Ranked
+from vrcda_tf.inference.model import BATCH_SIZE, Model, require_batch_size
+from vrcda_tf.runs.settings import Checkpoint
 
 TAKES_ARGUMENTS = True
+_LONG_JOB = 100  # Images. From this many on, progress is shown.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,15 +43,38 @@ class Local:
         str | None, "A run folder, several for an ensemble, or an export. By default, the shipped model."
     ] = None
     checkpoint: Annotated[Checkpoint, "A run's best weights, those of one phase, or the latest."] = "best"
+    encoder_precision: Annotated[
+        EncoderPrecision | None,
+        "int8 is the fastest on a CPU. By default float32, or what a LiteRT export was written in.",
+    ] = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
+    out: Annotated[
+        str | None, "Write the captions and their log_prob to a .csv, .jsonl or .json (COCO results) file."
+    ] = None
+    sidecars: Annotated[bool, "Write each caption to a .txt file beside its photo, unless it has one."] = (
+        False
+    )
+    annotations: Annotated[
+        tuple[str, ...], "A list of images, with or without captions. Only those are captioned, with its ids."
+    ] = ()
+    images: Annotated[str | None, "A folder of photos, as an alternative to naming it last."] = None
+    features: Annotated[str | None, "Caption these imported features of the images in --annotations."] = None
+    json: Annotated[bool, 'Print a JSON line a photo: "image", and "caption" or "error".'] = False
+    batch_size: Annotated[int, "Photos to caption at once."] = BATCH_SIZE
     server: Annotated[str | None, "A server to ask: http://HOST:8501 or grpc://HOST:8500."] = None
     timeout: Annotated[float, "Seconds to wait for a server's answer to one batch."] = 60.0
     retries: Annotated[int, "Times to ask again when a server is busy, silent or away."] = 3
-    batch_size: Annotated[int, "Photos to caption at once."] = BATCH_SIZE
-    json: Annotated[bool, 'Print a JSON line a photo: "image", and "caption" or "error".'] = False
+
+    def __post_init__(self) -> None:
+        require_batch_size(self.batch_size)
+        if self.features is not None:
+            require(self.annotations, "--features needs --annotations, which lists the images.")
+            require(
+                not self.sidecars, "--sidecars writes beside photos, and --features has none. Give --out."
+            )
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -51,48 +82,97 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request = options.read(flags, Request)
-    require(arguments, "Name the photos or folders to caption, as in `vrcda caption dog.jpg`.")
-    paths = photos.find([os.path.expanduser(argument) for argument in arguments])
-    skipped = 0
-    with _model(request, options.given(flags, Local) | options.given(flags, Decoding)) as model:
-        for path, result in zip(paths, model.stream(paths, detailed=model.n_best > 1), strict=True):
-            skipped += isinstance(result, UserError)
-            (_print_json if request.json else _print_text)(path, result)
-    require(not skipped, f"Skipped {skipped:,} of {len(paths):,} photos.")
-
-
-@contextlib.contextmanager
-def _model(request: Request, local: dict[str, Any]) -> Iterator[Model]:
-    if request.server is None:
-        yield vrcda_tf.load(batch_size=request.batch_size, **local)
-        return
+    request, local = options.read(flags, Request), options.read(flags, Local)
+    decoding = options.given(flags, Decoding)
+    given = [*options.given(flags, Local), *decoding]
     require(
-        not local,
-        f"--{' and --'.join(local)} cannot be used with --server, which has its own model and decoding "
+        request.server is None or not given,
+        f"--{' and --'.join(given)} cannot be used with --server, which has its own model and decoding "
         "options. Set them with `vrcda export` or `vrcda serve`.",
     )
-    with vrcda_tf.Client(request.server, request.batch_size, request.timeout, request.retries) as client:
-        yield client
+    job = _plan(request, [*arguments, *([request.images] if request.images else [])])
+    skipped = 0
+    for image, result in _with_progress(_results(job, request, local, decoding), len(job.images), request):
+        skipped += isinstance(result, UserError)
+        _print(image, result, request)
+    if job.sidecars:
+        _say(f"Wrote {job.sidecars.written:,} .txt files. A photo that had one keeps it.")
+    require(not skipped, f"Skipped {skipped:,} of {len(job.images):,} photos.")
 
 
-def _print_json(path: str, result: str | Caption | UserError) -> None:
-    line: dict[str, Any] = {
-        "image": path,
-        "error" if isinstance(result, UserError) else "caption": str(result),
-    }
-    if isinstance(result, Caption):
-        line["captions"], line["log_probs"] = zip(*result.n_best, strict=True)
-    _print(json.dumps(line, ensure_ascii=False))
+def _plan(request: Request, photos: list[str]) -> Job:
+    """Finds the images and checks the outputs, before a model is loaded."""
+    if request.features is None:
+        require(photos, "Name the photos or folders to caption, as in `vrcda caption dog.jpg`.")
+    else:
+        require(not photos, "Give photos or --features, not both.")
+    out = None if request.out is None else paths.expand(request.out)
+    if out is not None:
+        outputs.require_usable(out)
+    listed = None
+    if request.annotations:
+        from tfrecords_tools import annotations
+
+        listed = annotations.list_images(annotations.Source(request.annotations))
+    if request.features is not None:
+        features = sources.Features(request.features, listed or [], _say)
+        return Job(features, features.images, out, None, _say)
+    source = sources.Photos(photos, listed, _say)
+    images = source.images
+    sidecars = Sidecars(image.name for image in images) if request.sidecars else None
+    if sidecars and not (out or request.json):  # Nothing else wants the captions of photos that have one.
+        images = [image for image in images if not sidecars.exists(image.name)]
+        if kept := len(source.images) - len(images):
+            _say(f"{kept:,} of {len(source.images):,} photos have a .txt file already.")
+    return Job(source, images, out, sidecars, _say)
 
 
-def _print_text(path: str, result: str | Caption | UserError) -> None:
-    if isinstance(result, UserError):
-        print(f"{path}: {result}", file=sys.stderr)
-        return
-    for text in [result] if isinstance(result, str) else [text for text, _ in result.n_best]:
-        _print(f"{path}\t{text}")
+def _results(
+    job: Job, request: Request, local: Local, decoding: dict[str, Any]
+) -> Iterator[tuple[Image, Ranked | UserError]]:
+    if request.features is None and not any(files.exists(image.name) for image in job.images):
+        yield from ((image, UserError("The file does not exist.")) for image in job.images)
+        return  # No model is loaded for nothing.
+    with _model(request, local, decoding) as model:
+        yield from job.run(model, decoding | {"encoder_precision": local.encoder_precision})
 
 
-def _print(line: str) -> None:
-    print(line.encode(errors="backslashreplace").decode(), flush=True)  # A file's name may not be UTF-8.
+def _model(
+    request: Request, local: Local, decoding: dict[str, Any]
+) -> contextlib.AbstractContextManager[Model]:
+    if request.server is not None:
+        return vrcda_tf.Client(request.server, request.batch_size, request.timeout, request.retries)
+    servable = loading.load(local.model_dir, decoding, local.checkpoint, local.encoder_precision)
+    return contextlib.nullcontext(Model.of(servable, request.batch_size))
+
+
+def _with_progress(results: Iterator[Any], total: int, request: Request) -> Iterator[Any]:
+    """A bar with the time left, unless the captions themselves scroll by. A log gets two updates a minute."""
+    if total < _LONG_JOB or (_prints_captions(request) and sys.stdout.isatty()):
+        return results
+    seconds = 0.2 if sys.stderr.isatty() else 30
+    return iter(tqdm.tqdm(results, total=total, unit=" images", mininterval=seconds, miniters=1))
+
+
+def _prints_captions(request: Request) -> bool:
+    return request.json or not (request.out or request.sidecars)
+
+
+def _print(image: Image, result: Ranked | UserError, request: Request) -> None:
+    if request.json:
+        row = outputs.identity(image)
+        if isinstance(result, UserError):
+            row["error"] = str(result)
+        else:
+            row |= {"caption": result[0][0], **outputs.alternatives(result)}
+        line = json.dumps(row, ensure_ascii=False)
+        print(line if terminal.printable(line) == line else json.dumps(row), flush=True)
+    elif isinstance(result, UserError):
+        _say(f"{image.name}: {result}")
+    elif _prints_captions(request):
+        for caption, _ in result:
+            print(terminal.printable(image.name), terminal.printable(caption), sep="\t", flush=True)
+
+
+def _say(message: str) -> None:
+    tqdm.tqdm.write(terminal.printable(message), sys.stderr)

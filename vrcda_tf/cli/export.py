@@ -1,22 +1,23 @@
-"""Writes a SavedModel for TF Serving, as the next numbered version in a folder.
+"""Writes a SavedModel for TF Serving, or a LiteRT model, as the next numbered version in a folder.
 
   vrcda export --run_dir=runs/first --export_dir=export --beam_size=3
+  vrcda export --run_dir=runs/first --export_dir=lite --format=litert
 
 Several runs that share a vocabulary, separated by commas, are an ensemble.
 """
 
 import dataclasses
-import os
 from typing import Annotated
 
 from absl import flags as absl_flags
 
+from tfrecords_tools.encoders import EncoderPrecision
+from tfrecords_tools.io import paths, terminal
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.exporting import deployment
-from vrcda_tf.exporting.saved_model import export
-from vrcda_tf.inference import loading
-from vrcda_tf.runs.run import Checkpoint, Run
+from vrcda_tf.exporting import deployment, exporter
+from vrcda_tf.inference.export_folder import Format
+from vrcda_tf.runs.settings import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Request:
         str | None, "A run folder, or several for an ensemble. By default, the shipped model."
     ] = None
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
+    format: Annotated[
+        Format, "A SavedModel for TF Serving, or one .tflite model that runs without TensorFlow."
+    ] = "saved_model"
+    encoder_precision: Annotated[
+        EncoderPrecision | None, "A LiteRT model's weights are int8 by default. A SavedModel's are float32."
+    ] = None
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -34,8 +41,7 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request = options.read(flags, Request)
-    runs = Run.open_all(loading.locate(request.run_dir, "--run_dir"))
-    export_dir = os.path.expanduser(request.export_dir)
-    written = export(runs, export_dir, options.read(flags, Decoding), request.checkpoint)
+    written = exporter.export(options=options.read(flags, Decoding), **dataclasses.asdict(request))
     takes = "photos" if written.encoder else f"features of width {written.channels}"
-    print(f"Wrote {written.path}, which captions {takes}.\n{deployment.instructions(export_dir, written)}")
+    instructions = deployment.instructions(paths.expand(request.export_dir), written)
+    print(terminal.printable(f"Wrote {written.path}, which captions {takes}.\n{instructions}", keep="\n"))

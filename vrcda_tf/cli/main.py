@@ -1,16 +1,22 @@
 """The `vrcda` program: picks a command, parses its flags, and turns mistakes into short messages."""
 
+import codecs
 import contextlib
 import importlib
-import logging
+import io
+import json
 import os
 import sys
-import warnings
-from collections.abc import Iterator, Sequence
+import types
+from collections.abc import Sequence
 
 from absl import flags as absl_flags
 
+import vrcda_tf
+from tfrecords_tools.io import paths, terminal
 from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.cli.noise import hide_start_up_noise
+from vrcda_tf.models import plugins
 
 COMMANDS = {
     "demo": "train and try a captioner on drawn scenes, with no data set",
@@ -21,16 +27,23 @@ COMMANDS = {
     "score": "score a results file against references",
     "compare": "put runs or results files side by side, with intervals",
     "report": "write an HTML report of a run",
-    "export": "write a SavedModel for TF Serving",
-    "caption": "caption photos",
+    "export": "write a SavedModel for TF Serving, or a LiteRT model",
+    "caption": "caption photos, to the terminal or into files",
     "serve": "serve a model over HTTP, with a web page",
 }
 HELP = {"-h", "--help", "-help", "--helpfull"}
+_PLUGIN_HELP = (
+    "A module or .py file that registers your own cells, decoders or rewards, or several with commas"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns the exit status."""
     name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    _escape_what_the_output_cannot_encode()
+    if name == "--version":
+        print(f"vrcda {vrcda_tf.__version__}")
+        return 0
     if name in HELP:
         print("Usage: vrcda COMMAND [--flag=value ...]\n")
         print("\n".join(f"  {command:9} {summary}" for command, summary in COMMANDS.items()))
@@ -56,9 +69,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run(name: str, arguments: Sequence[str]) -> None:
     """Parses a command's flags and runs it."""
     with contextlib.nullcontext() if "--verbose" in arguments else hide_start_up_noise():
-        command = importlib.import_module(f"vrcda_tf.cli.{name}")
+        _run(name, importlib.import_module(f"vrcda_tf.cli.{name}"), arguments)
+
+
+def _run(name: str, command: types.ModuleType, arguments: Sequence[str]) -> None:
     flags = absl_flags.FlagValues()
     absl_flags.DEFINE_bool("verbose", False, "Show TensorFlow's own messages.", flags)
+    absl_flags.DEFINE_multi_string("plugin", [], _PLUGIN_HELP, flags)
     command.define(flags)
     if HELP.intersection(arguments):
         print(f"{command.__doc__}\n\n{_describe(flags)}")
@@ -66,6 +83,7 @@ def run(name: str, arguments: Sequence[str]) -> None:
     positional = flags([name, *arguments])[1:]
     if positional and not getattr(command, "TAKES_ARGUMENTS", False):
         raise UserError(f"Unexpected argument {positional[0]!r}. Flags are written --name=value.")
+    plugins.load(module.strip() for value in flags.plugin for module in paths.split(value))
     command.run(flags, positional)
 
 
@@ -77,22 +95,16 @@ def _describe(flags: absl_flags.FlagValues) -> str:
     return "\n".join(lines)
 
 
-@contextlib.contextmanager
-def hide_start_up_noise() -> Iterator[None]:
-    """Closes standard error while TensorFlow loads, since it logs before it reads any setting."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    warnings.filterwarnings("ignore", module="keras|tensorflow|google|PIL")
-    saved = os.dup(2)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-    for library in ("tensorflow", "absl"):
-        logging.getLogger(library).setLevel(logging.ERROR)
+def _escape_what_the_output_cannot_encode() -> None:
+    """A character that standard output cannot encode is written as a JSON escape, so JSON stays valid."""
+
+    def escape(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+    codecs.register_error("json_escape", escape)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="json_escape")
 
 
 def _file_errors() -> tuple[type[Exception], ...]:
@@ -103,5 +115,5 @@ def _file_errors() -> tuple[type[Exception], ...]:
 
 
 def _fail(name: str, message: str, status: int = 1) -> int:
-    print(f"vrcda {name}: {message}", file=sys.stderr)
+    print(terminal.printable(f"vrcda {name}: {message}", keep="\n"), file=sys.stderr)
     return status

@@ -1,69 +1,73 @@
-"""Adds a version to an export folder."""
+"""Writes a SavedModel that TF Serving can load."""
 
 import dataclasses
-import datetime
 import os
-import tempfile
+import pathlib
 from collections.abc import Sequence
-from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
 
 from tfrecords_tools import encoders
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.records.data_folder import SPLITS
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.exporting import deployment
+from vrcda_tf.exporting import deployment, manifest, publishing, warm_up
 from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.runs import weights
-from vrcda_tf.runs.run import Checkpoint, Run
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Checkpoint
 
 
 def export(
     runs: Sequence[Run], export_dir: str, options: Decoding = Decoding(), checkpoint: Checkpoint = "best"
 ) -> Export:
-    """Writes the next numbered version, which appears whole or not at all. Several runs are an ensemble."""
-    _require_ours(export_dir)
+    """Writes the next numbered version, which appears whole or not at all.
+
+    Args:
+        runs: One run, or the members of an ensemble.
+        export_dir: A new folder, or one that holds earlier SavedModel exports.
+        options: How the export decodes.
+        checkpoint: Which of each run's weights to use.
+
+    Returns:
+        The new version.
+    """
+    export_dir = paths.expand(export_dir)
+    publishing.require_export_dir(export_dir, "saved_model")
     predictor = Predictor.of(runs, options, checkpoint)
-    spec = runs[0].encoder
-    encoder = encoders.load(spec) if spec else None
-    tf.io.gfile.makedirs(export_dir)
-    deployment.write_configs(export_dir)
-
-    local = "://" not in export_dir
-    with tempfile.TemporaryDirectory(storage.UNFINISHED, ".", export_dir if local else None) as scratch:
-        staged = Export(
-            os.path.join(scratch, "version"),
-            tuple(run.config for run in runs),
-            options,
-            predictor.vocabulary,
-            max(run.regions for run in runs),
-            predictor.channels,
-            {"name": spec.name, "grid": spec.grid, **encoder.preprocessing} if spec and encoder else None,
-            _record(runs, checkpoint),
-        )
-        _save_graph(staged.path, predictor, encoder)
-        staged.save()
-        deployment.write_warm_up(os.path.join(staged.path, export_folder.WARM_UP), staged)
-        return dataclasses.replace(staged, path=(_rename if local else _upload)(staged.path, export_dir))
+    encoder = encoders.load(runs[0].encoder) if runs[0].encoder else None
+    with publishing.staging(export_dir) as staged:
+        _save_graph(staged, predictor, encoder)
+        require_servable(staged)
+        version = manifest.describe(staged, runs, options, checkpoint, encoder)
+        version.save()
+        warm_up.write(os.path.join(staged, export_folder.WARM_UP), version)
+        deployment.write_configs(export_dir)
+        return dataclasses.replace(version, path=publishing.publish(staged, export_dir))
 
 
-def _require_ours(export_dir: str) -> None:
-    require(export_dir, "--export_dir is empty. Give a new folder, or one that holds earlier exports.")
+def require_servable(version: str) -> None:
+    """Refuses a graph that needs what stock TF Serving lacks: XLA, Python, or ops from outside its core."""
+    content = pathlib.Path(version, export_folder.GRAPH).read_bytes()
+    graph = saved_model_pb2.SavedModel.FromString(content).meta_graphs[0].graph_def
+    functions = graph.library.function
+    nodes = [*graph.node, *(node for function in functions for node in function.node_def)]
+    ops = {node.op for node in nodes} - {function.signature.name for function in functions}
+    needs = sorted(op for op in ops if op.startswith("Xla") or "PyFunc" in op or not hasattr(tf.raw_ops, op))
+    if any(part.attr["_XlaMustCompile"].b for part in [*nodes, *functions]):
+        needs.append("XLA (jit_compile=True)")
     require(
-        not Export.exists(export_dir), f"{export_dir} is one version. Give --export_dir the folder above it."
+        not needs,
+        f"TF Serving could not run this model, which needs {', '.join(needs)}, so no version was written. "
+        "Build the encoder and any plugin from core TensorFlow ops, or serve the run with `vrcda serve`.",
     )
-    if not export_folder.versions(export_dir) and not set(deployment.CONFIGS) <= set(
-        export_folder.names(export_dir)
-    ):
-        storage.require_empty(export_dir, "--export_dir")
 
 
 def _save_graph(path: str, predictor: Predictor, encoder: encoders.Encoder | None) -> None:
-    """A plain module that tracks the variables stores each once. `loading` reads its attributes back."""
+    """A plain module that tracks the variables stores each once. `graphs` reads its attributes back."""
     module = tf.Module()
     module.captioners = [weights.named(model) for model in predictor.models]
     if encoder:
@@ -73,53 +77,3 @@ def _save_graph(path: str, predictor: Predictor, encoder: encoders.Encoder | Non
     tf.saved_model.save(
         module, path, functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     )
-
-
-def _record(runs: Sequence[Run], checkpoint: Checkpoint) -> dict[str, Any]:
-    def describe(run: Run) -> dict[str, Any]:
-        scored = {split: run.scores_path(split) for split in SPLITS}
-        return {
-            "run_dir": run.path,
-            "data_fingerprint": run.fingerprint,
-            "training": dataclasses.asdict(run.training),
-            "history": run.history(),
-            "evaluations": {
-                s: storage.read_json(path) for s, path in scored.items() if tf.io.gfile.exists(path)
-            },
-        }
-
-    return {
-        "written": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-        "tensorflow": tf.__version__,
-        "checkpoint": checkpoint,
-        "runs": [describe(run) for run in runs],
-    }
-
-
-def _next_version(export_dir: str) -> str:
-    last = max((int(name) for name in export_folder.names(export_dir) if name.isdecimal()), default=0)
-    return os.path.join(export_dir, str(last + 1))
-
-
-def _rename(staged: str, export_dir: str) -> str:
-    while True:
-        path = _next_version(export_dir)
-        try:
-            tf.io.gfile.rename(staged, path)
-        except tf.errors.OpError:
-            if not tf.io.gfile.exists(path):  # If it does, another export has just taken the number.
-                raise
-        else:
-            return path
-
-
-def _upload(staged: str, export_dir: str) -> str:
-    """An object store cannot rename a folder at once, so the files that a loader needs first arrive last."""
-    path = _next_version(export_dir)
-    for name in sorted(
-        export_folder.files(staged),
-        key=lambda name: (name == export_folder.MANIFEST, name == export_folder.GRAPH),
-    ):
-        tf.io.gfile.makedirs(os.path.dirname(os.path.join(path, name)))
-        tf.io.gfile.copy(os.path.join(staged, name), os.path.join(path, name))
-    return path

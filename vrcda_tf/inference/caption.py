@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from vrcda_tf.decoding.tokens import NEVER
 from vrcda_tf.inference.servable import Row
+
+_NO_CAPTION = -5e8  # Beam search fills an empty place of its n best with a log-probability of -1e9.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +44,7 @@ class Caption:
         drafts = "draft" in outputs
         return cls(
             *best,
-            n_best=[best, *(other for other in others if other[1] > NEVER / 2)],
+            n_best=[best, *(other for other in others if other[1] > _NO_CAPTION)],
             words=words,
             word_log_probs=per_word("word_log_probs"),
             attention=per_word("attention"),

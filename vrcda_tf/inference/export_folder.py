@@ -1,28 +1,36 @@
-"""What an export folder holds: a SavedModel in each numbered folder, and two config files beside them."""
+"""What an export folder holds: numbered versions, each a SavedModel or a LiteRT model with its settings."""
 
 import dataclasses
 import os
-from typing import Any
+from typing import Any, Literal
 
-import tensorflow as tf
-
+from tfrecords_tools.encoders import EncoderPrecision
+from tfrecords_tools.io import files as io_files
 from tfrecords_tools.io import storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.models.config import ModelConfig
 
+Format = Literal["saved_model", "litert"]
+
 FORMAT_VERSION = 1
 MODEL_NAME = "vrcda"
+# The files of a SavedModel version.
 GRAPH = "saved_model.pb"
 MANIFEST = "assets.extra/export.json"
 VOCABULARY = "assets.extra/vocabulary.json"
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
+# The model of a LiteRT version. Its manifest and vocabulary lie beside it.
+FLATBUFFER = "model.tflite"
+
+MANIFESTS: dict[Format, str] = {"saved_model": MANIFEST, "litert": "export.json"}
+_VOCABULARIES: dict[Format, str] = {"saved_model": VOCABULARY, "litert": "vocabulary.json"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Export:
-    """One version: all that is needed to decode with other options, and a record of where it came from."""
+    """One version's settings, and a record of where it came from."""
 
     path: str
     models: tuple[ModelConfig, ...]  # Several are an ensemble.
@@ -32,44 +40,66 @@ class Export:
     channels: int
     encoder: dict[str, Any] | None  # None if it was trained on imported features.
     record: dict[str, Any]
+    format: Format = "saved_model"
+    encoder_precision: EncoderPrecision = "float32"
 
     @staticmethod
     def exists(path: str) -> bool:
-        return tf.io.gfile.isdir(path) and tf.io.gfile.exists(os.path.join(path, MANIFEST))
+        return format_of(path) is not None
 
     @classmethod
     def open(cls, path: str) -> "Export":
-        stored = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
+        kind = format_of(path) or "saved_model"
+        stored = storage.read_manifest(os.path.join(path, MANIFESTS[kind]), FORMAT_VERSION)
         try:
             return cls(
                 path,
                 tuple(ModelConfig.from_stored(model) for model in stored["models"]),
                 Decoding(**stored["decoding"]),
-                Vocabulary.read(os.path.join(path, VOCABULARY)),
-                *(stored[key] for key in ("regions", "channels", "encoder", "record")),
+                Vocabulary.read(os.path.join(path, _VOCABULARIES[kind])),
+                stored["regions"],
+                stored["channels"],
+                stored["encoder"],
+                stored["record"],
+                kind,
+                stored.get("encoder_precision", "float32"),
             )
         except (KeyError, TypeError) as error:
             raise UserError(f"The settings in {path} are damaged ({error}). Export the run again.") from None
 
     def save(self) -> None:
-        self.vocabulary.save(os.path.join(self.path, VOCABULARY))
+        """Writes the vocabulary, and then the manifest."""
+        self.vocabulary.save(os.path.join(self.path, _VOCABULARIES[self.format]))
         stored = dataclasses.asdict(self)
         del stored["path"], stored["vocabulary"]
-        storage.write_json(os.path.join(self.path, MANIFEST), {"format_version": FORMAT_VERSION, **stored})
+        manifest = os.path.join(self.path, MANIFESTS[self.format])
+        storage.write_json(manifest, {"format_version": FORMAT_VERSION, **stored})
+
+    def damaged(self, error: Exception) -> UserError:
+        """The error to raise when a runtime cannot load this version."""
+        cause = str(error).strip().partition("\n")[0][:200]
+        return UserError(f"{self.path} is damaged ({cause}). Export the run again.")
+
+
+def format_of(version: str) -> Format | None:
+    """The format of a finished version, or None for any other path."""
+    if not io_files.is_folder(version):
+        return None
+    found = (kind for kind, name in MANIFESTS.items() if io_files.exists(os.path.join(version, name)))
+    return next(found, None)
 
 
 def names(folder: str) -> list[str]:
-    """What a folder holds. Object stores end a subfolder's name with a slash."""
-    return [name.rstrip("/") for name in tf.io.gfile.listdir(folder)] if tf.io.gfile.isdir(folder) else []
+    """What a folder holds, or nothing if there is no such folder."""
+    return io_files.listdir(folder) if io_files.is_folder(folder) else []
 
 
 def files(folder: str) -> list[str]:
     """The files in and under a folder, relative to it."""
-    walked = tf.io.gfile.walk(folder)
-    return [os.path.relpath(os.path.join(under, name), folder) for under, _, held in walked for name in held]
+    return io_files.walk(folder)
 
 
 def versions(export_dir: str) -> dict[int, str]:
-    """The path of each whole version, by its number."""
+    """The path of each finished version, by its number."""
     paths = {int(name): os.path.join(export_dir, name) for name in names(export_dir) if name.isdecimal()}
     return {number: path for number, path in paths.items() if Export.exists(path)}

@@ -2,14 +2,14 @@
 
 import io
 import os
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
-import tensorflow as tf
 from PIL import Image, ImageOps
 
-from tfrecords_tools.encoders.encoder import MAX_REGIONS
-from tfrecords_tools.io import files, photos
+from tfrecords_tools.encoders.spec import MAX_REGIONS
+from tfrecords_tools.io import files, paths, photos
 from tfrecords_tools.io.errors import UserError, require
 
 MAX_FILE_BYTES = 10**9
@@ -26,8 +26,13 @@ def is_one_photo(value: Any) -> bool:
 
 def photo_bytes(photo: Photo) -> bytes:
     """An upright JPEG or PNG that the graph decodes rightly."""
+    return photos.admit(file_bytes(photo))
+
+
+def file_bytes(photo: Photo) -> bytes:
+    """A photo in any of its forms as the content of an image file, which is not checked."""
     if isinstance(photo, str | os.PathLike):
-        photo = _read(os.path.expanduser(photo))
+        photo = _read(paths.expand(photo))
     elif isinstance(photo, np.ndarray):
         require(
             photo.dtype == np.uint8 and photo.size and photo.ndim > 1 and photo.shape[2:] in ((), (3,), (4,)),
@@ -41,7 +46,7 @@ def photo_bytes(photo: Photo) -> bytes:
     if not isinstance(photo, bytes | bytearray):
         kind = type(photo).__name__
         raise UserError(f"A photo is a path, bytes, a binary file, a PIL image or an array, not {kind}.")
-    return photos.admit(bytes(photo))
+    return bytes(photo)
 
 
 def features(values: Any, channels: int | None) -> np.ndarray:
@@ -60,13 +65,19 @@ def features(values: Any, channels: int | None) -> np.ndarray:
     return array.astype(np.float32)
 
 
+def padded(batch: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Images' features [R, C], with rows of zeros added so that all have the same number of regions."""
+    most = max(map(len, batch))
+    return [np.pad(regions, [(0, most - len(regions)), (0, 0)]) for regions in batch]
+
+
 def _read(path: str) -> bytes:
-    require(not files.is_folder(path), "This is a folder. `tfrecords_tools.photos.find` lists its photos.")
+    require(not files.is_folder(path), "This is a folder. `tfrecords_tools.io.photos.find` lists its photos.")
     require(files.exists(path), "The file does not exist.")
     try:
         require(files.size(path) <= MAX_FILE_BYTES, "The file has over 1 GB, which is too much for a photo.")
         return files.read_bytes(path)
-    except (OSError, tf.errors.OpError) as error:
+    except OSError as error:
         raise UserError(f"The file cannot be read: {error}.") from None
 
 

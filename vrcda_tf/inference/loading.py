@@ -1,4 +1,7 @@
-"""Finds the model that a user means, and loads it: a run, an ensemble of runs, or an export."""
+"""Finds the model that a user means, and loads it: a run, an ensemble of runs, or an export.
+
+TensorFlow is imported only once the arguments are checked, and never for a LiteRT export.
+"""
 
 import dataclasses
 import difflib
@@ -7,47 +10,74 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import tensorflow as tf
-from google.protobuf.message import DecodeError
-
-from tfrecords_tools import encoders
+from tfrecords_tools.encoders import EncoderPrecision
+from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.settings import converted
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.inference import export_folder, signatures
+from vrcda_tf.inference import export_folder
 from vrcda_tf.inference.export_folder import Export
-from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.servable import Servable
-from vrcda_tf.models.captioner import Captioner
-from vrcda_tf.runs import shipped, weights
-from vrcda_tf.runs.run import Checkpoint, Path, Run
+from vrcda_tf.runs import shipped
+from vrcda_tf.runs.settings import Checkpoint
 
-Location = Path | Sequence[Path] | None
+Location = paths.Path | Sequence[paths.Path] | None
+
+_RUN_MANIFEST = "run.json"
 
 
 def locate(location: Location, flag: str = "--model_dir") -> list[str]:
     """The folders meant. None means the shipped model, and an empty name is a mistake."""
     if location is None:
         return [shipped.FOLDER]
-    require(location, f"{flag} is empty. Give a folder, or leave it out for the shipped model.")
-    if isinstance(location, str) and not tf.io.gfile.exists(os.path.expanduser(location)):
-        location = [part.strip() for part in location.split(",") if part.strip()] or [location]
-    parts = [location] if isinstance(location, str | os.PathLike) else location
-    return [shipped.resolve(os.path.expanduser(part)) for part in parts]
+    parts = [part if files.exists(part) else paths.expand(part.strip()) for part in paths.split(location)]
+    require(any(parts), f"{flag} is empty. Give a folder, or leave it out for the shipped model.")
+    return [shipped.resolve(part) for part in parts if part]
 
 
-def load(location: Location, options: Mapping[str, Any], checkpoint: Checkpoint = "best") -> Servable:
-    """`options` are fields of `Decoding`. They take the place of the defaults, or of an export's own."""
+def load(
+    location: Location,
+    options: Mapping[str, Any],
+    checkpoint: Checkpoint = "best",
+    encoder_precision: EncoderPrecision | None = None,
+) -> Servable:
+    """Loads a model.
+
+    Args:
+        location: A run folder, several for an ensemble, an export folder or one of its versions. None is
+            the shipped model.
+        options: Fields of `Decoding`. They take the place of the defaults, or of a SavedModel's own.
+        checkpoint: Which of a run's weights to use.
+        encoder_precision: By default float32, or the precision that a LiteRT export was written in.
+
+    Returns:
+        The model's signatures.
+    """
     _require_known(options, checkpoint)
-    paths = locate(location)
-    if len(paths) > 1 or Run.exists(paths[0]):
-        return _from_runs(Run.open_all(paths), Decoding(**options), checkpoint)
-    export = Export.open(_newest(paths[0]))
+    precision = converted("encoder_precision", encoder_precision, EncoderPrecision | None)
+    folders = locate(location)
+    if len(folders) > 1 or files.exists(os.path.join(folders[0], _RUN_MANIFEST)):
+        decoding = Decoding(**options)
+        from vrcda_tf.inference import graphs
+
+        return graphs.from_runs(folders, decoding, checkpoint, precision or "float32")
+
+    export = Export.open(_newest(folders[0]))
     require(checkpoint == "best", "An export holds one set of weights. --checkpoint is for run folders.")
-    return _from_export(export, _changed(export.decoding, options))
+    if export.format == "litert":
+        from vrcda_tf.inference import litert
+
+        _require_as_exported(export, {**options, "encoder_precision": precision or export.encoder_precision})
+        return litert.load(export)
+
+    decoding = _changed(export.decoding, options)
+    from vrcda_tf.inference import graphs
+
+    return graphs.from_saved_model(export, decoding, precision or "float32")
 
 
 def _changed(stored: Decoding, options: Mapping[str, Any]) -> Decoding:
-    """Whoever names a beam size gets that beam search, so the stored options give way to it."""
+    """A beam size asks for that beam search, so stored options that rule it out are dropped."""
     if (beams := options.get("beam_size", 0)) > 0:
         fitted = {
             "n_best": min(stored.n_best, beams),
@@ -55,6 +85,16 @@ def _changed(stored: Decoding, options: Mapping[str, Any]) -> Decoding:
         }
         options = {"sample": False, "temperature": 1.0, "top_k": 0, "top_p": 1.0, **fitted, **options}
     return dataclasses.replace(stored, **options)
+
+
+def _require_as_exported(export: Export, given: Mapping[str, Any]) -> None:
+    stored = dataclasses.asdict(export.decoding) | {"encoder_precision": export.encoder_precision}
+    other = " ".join(f"--{name}={value}" for name, value in given.items() if value != stored[name])
+    require(
+        not other,
+        f"{export.path} is a LiteRT export, whose decoding options and precision are fixed at export. "
+        f"Leave out {other}, or give that to `vrcda export --format=litert`.",
+    )
 
 
 def _require_known(options: Mapping[str, Any], checkpoint: str) -> None:
@@ -67,7 +107,7 @@ def _require_known(options: Mapping[str, Any], checkpoint: str) -> None:
 
 
 def _newest(path: str) -> str:
-    require(tf.io.gfile.exists(path), f"{path} does not exist. Give a run folder or an export.")
+    require(files.exists(path), f"{path} does not exist. Give a run folder or an export.")
     if Export.exists(path):
         return path
     versions = export_folder.versions(path)
@@ -77,25 +117,3 @@ def _newest(path: str) -> str:
         "Give the --run_dir of `vrcda train`, or the --export_dir of `vrcda export`.",
     )
     return versions[max(versions)]
-
-
-def _from_runs(runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint) -> Servable:
-    run, predictor = runs[0], Predictor.of(runs, options, checkpoint)
-    functions = signatures.build(predictor, encoders.load(run.encoder) if run.encoder else None)
-    return Servable(functions, bool(run.encoder), run.regions, run.channels, options.n_best, predictor)
-
-
-def _from_export(export: Export, options: Decoding) -> Servable:
-    try:
-        module = tf.saved_model.load(export.path)
-    except (OSError, ValueError, IndexError, RuntimeError, DecodeError, tf.errors.OpError) as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise UserError(f"{export.path} is damaged ({cause}). Export the run again.") from error
-    functions = module.signatures
-    if options != export.decoding:  # The stored search is fixed, so a new one is built on the same weights.
-        models = [Captioner(config, len(export.vocabulary), export.channels) for config in export.models]
-        for model, stored in zip(models, module.captioners, strict=True):
-            weights.assign(weights.named(model), stored)
-        predictor = Predictor(models, export.vocabulary, options)
-        functions = signatures.build(predictor, module.encode if export.encoder else None)
-    return Servable(functions, bool(export.encoder), export.regions, export.channels, options.n_best, module)

@@ -1,4 +1,4 @@
-"""The Python API's model: photos in, captions out, wherever the graph runs."""
+"""The Python API's model: photos in, captions out, wherever the model runs."""
 
 import itertools
 import os
@@ -9,14 +9,36 @@ from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference import inputs
 from vrcda_tf.inference.caption import Caption
 from vrcda_tf.inference.inputs import Photo
-from vrcda_tf.inference.servable import NO_PHOTOS, Predict, Row, Servable, predict_apart
-from vrcda_tf.inference.signatures import DEFAULT, DETAILS, FEATURES
+from vrcda_tf.inference.servable import (
+    DEFAULT,
+    DETAILS,
+    FEATURES,
+    NO_PHOTOS,
+    Predict,
+    Row,
+    Servable,
+    predict_apart,
+)
 
-BATCH_SIZE = 16
+BATCH_SIZE, MAX_BATCH_SIZE = 16, 1024
+
+
+def require_batch_size(batch_size: int) -> None:
+    require(
+        1 <= batch_size <= MAX_BATCH_SIZE,
+        f"--batch_size must be from 1 to {MAX_BATCH_SIZE:,}, not {batch_size}.",
+    )
 
 
 class Model:
-    """What `vrcda_tf.load` returns. A photo is a path, bytes, a binary file, a PIL image or a uint8 array."""
+    """What `vrcda_tf.load` returns. A photo is a path, bytes, a binary file, a PIL image or a uint8 array.
+
+    Attributes:
+        batch_size: Photos that are captioned at once.
+        takes_photos: False for a model that was trained on imported features.
+        channels: The width of a region's features, if it is known.
+        n_best: Captions that `describe` gives for each image.
+    """
 
     def __init__(
         self,
@@ -25,21 +47,35 @@ class Model:
         takes_photos: bool = True,
         channels: int | None = None,
         n_best: int = 1,
+        reads_any_photo: bool = False,
     ) -> None:
-        require(1 <= batch_size <= 1024, f"--batch_size must be from 1 to 1,024, not {batch_size}.")
+        require_batch_size(batch_size)
         self._predict, self.batch_size = predict, batch_size
         self.takes_photos, self.channels, self.n_best = takes_photos, channels, n_best
+        self._to_bytes = inputs.file_bytes if reads_any_photo else inputs.photo_bytes
 
     @staticmethod
     def of(servable: Servable, batch_size: int = BATCH_SIZE) -> "Model":
-        return Model(servable.predict, batch_size, servable.takes_photos, servable.channels, servable.n_best)
+        """The model that runs these signatures in this process."""
+        takes = servable.takes_photos, servable.channels
+        return Model(servable.predict, batch_size, *takes, servable.n_best, servable.reads_any_photo)
 
     @overload
     def caption(self, photos: Photo) -> str: ...  # type: ignore[overload-overlap]
     @overload
     def caption(self, photos: Iterable[Photo]) -> list[str]: ...
     def caption(self, photos: Any) -> Any:
-        """A photo's caption, or a list for several photos. A bad photo raises `UserError`."""
+        """Captions photos.
+
+        Args:
+            photos: One photo, or several.
+
+        Returns:
+            A caption, or a list of them for several photos.
+
+        Raises:
+            UserError: A photo is missing or cannot be read.
+        """
         return self._all_or_none(photos, detailed=False)
 
     @overload
@@ -47,35 +83,70 @@ class Model:
     @overload
     def describe(self, photos: Iterable[Photo]) -> list[Caption]: ...
     def describe(self, photos: Any) -> Any:
-        """As `caption`, with the n best captions, the draft, and each word's attention and β."""
+        """Captions photos, and tells what the model did at each word.
+
+        Args:
+            photos: One photo, or several.
+
+        Returns:
+            A `Caption` with the n best captions, the draft and the attention, or a list of them.
+        """
         return self._all_or_none(photos, detailed=True)
 
     def stream(self, photos: Iterable[Photo], detailed: bool = False) -> Iterator[str | Caption | UserError]:
-        """Each photo's caption in turn, made in batches. A bad photo yields its error; the rest go on."""
-        require(self.takes_photos, NO_PHOTOS)
-        admitted = map(_admit, photos)
-        while batch := list(itertools.islice(admitted, self.batch_size)):
-            good = [photo for photo in batch if isinstance(photo, bytes)]
-            answers = iter(predict_apart(self._predict, DETAILS if detailed else DEFAULT, good))
-            for photo in batch:
-                if isinstance(photo, UserError):
-                    yield photo
-                elif isinstance(answer := next(answers), UserError):
-                    yield answer
-                else:
-                    yield Caption.of(answer, photo) if detailed else answer["caption"].decode()
+        """Captions any number of photos in batches, and goes on past a bad one.
+
+        Args:
+            photos: The photos, which are read as they are needed.
+            detailed: Whether to yield a `Caption` in place of a string.
+
+        Yields:
+            For each photo in turn, its caption or the `UserError` that it caused.
+        """
+        for photo, outputs in self._photo_outputs(DETAILS if detailed else DEFAULT, photos):
+            if isinstance(outputs, UserError):
+                yield outputs
+            else:
+                yield Caption.of(outputs, photo) if detailed else outputs["caption"].decode()
+
+    def ranked(self, photos: Iterable[Photo]) -> Iterator[list[tuple[str, float]] | UserError]:
+        """As `stream`, but yields each photo's n best captions, each with its log-probability."""
+        for _, outputs in self._photo_outputs(DETAILS if self.n_best > 1 else DEFAULT, photos):
+            yield outputs if isinstance(outputs, UserError) else _ranked(outputs)
+
+    def ranked_features(self, images: Iterable[Any]) -> Iterator[list[tuple[str, float]] | UserError]:
+        """As `ranked`, for each image's regions [R, C]."""
+        signature = DETAILS if self.n_best > 1 and not self.takes_photos else FEATURES
+        checked = (inputs.features(features, self.channels) for features in images)
+        while batch := list(itertools.islice(checked, self.batch_size)):
+            for outputs in predict_apart(self._predict, signature, inputs.padded(batch)):
+                yield outputs if isinstance(outputs, UserError) else _ranked(outputs)
 
     def caption_features(self, features: Any) -> str:
         """The caption of one image's regions [R, C]."""
-        return self._from_features(FEATURES, features)["caption"].decode()
+        return self._predict(FEATURES, [inputs.features(features, self.channels)])[0]["caption"].decode()
 
     def describe_features(self, features: Any) -> Caption:
-        """As `describe`, for a model that was trained on imported features."""
+        """As `describe`, for one image's regions [R, C] and a model that was trained on imported features."""
         require(not self.takes_photos, "This model's details come from a photo. Call `describe`.")
-        return Caption.of(self._from_features(DETAILS, features))
+        return Caption.of(self._predict(DETAILS, [inputs.features(features, self.channels)])[0])
 
-    def _from_features(self, signature: str, features: Any) -> Row:
-        return self._predict(signature, [inputs.features(features, self.channels)])[0]
+    def _photo_outputs(
+        self, signature: str, photos: Iterable[Photo]
+    ) -> Iterator[tuple[bytes | None, Row | UserError]]:
+        require(self.takes_photos, NO_PHOTOS)
+        contents = map(self._read, photos)
+        while batch := list(itertools.islice(contents, self.batch_size)):
+            good = [photo for photo in batch if isinstance(photo, bytes)]
+            answers = iter(predict_apart(self._predict, signature, good))
+            for photo in batch:
+                yield (photo, next(answers)) if isinstance(photo, bytes) else (None, photo)
+
+    def _read(self, photo: Photo) -> bytes | UserError:
+        try:
+            return self._to_bytes(photo)
+        except UserError as error:
+            return error
 
     def _all_or_none(self, photos: Any, detailed: bool) -> Any:
         one = inputs.is_one_photo(photos)
@@ -89,8 +160,7 @@ class Model:
         return results[0] if one else results
 
 
-def _admit(photo: Photo) -> bytes | UserError:
-    try:
-        return inputs.photo_bytes(photo)
-    except UserError as error:
-        return error
+def _ranked(outputs: Row) -> list[tuple[str, float]]:
+    if "captions" in outputs:
+        return Caption.of(outputs).n_best
+    return [(outputs["caption"].decode(), float(outputs["log_prob"]))]

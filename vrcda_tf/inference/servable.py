@@ -1,16 +1,17 @@
-"""A loaded model's signatures, called with plain Python values."""
+"""A loaded model's three signatures, called with plain Python values, whichever runtime runs them."""
 
+import abc
 import dataclasses
-import re
+import io
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from PIL import Image
 
 from tfrecords_tools.io.errors import UserError
-from vrcda_tf.inference.signatures import FEATURES
 
+DEFAULT, FEATURES, DETAILS = "serving_default", "features", "details"
 NO_PHOTOS = (
     "This model was trained on imported features, so it has no encoder and cannot caption a photo. "
     "Give it features from the same extractor, or train on data from `vrcda prepare --images`."
@@ -18,6 +19,7 @@ NO_PHOTOS = (
 
 Row = dict[str, Any]  # One image's outputs, as NumPy values. Strings are bytes.
 Predict = Callable[[str, Sequence[Any]], list[Row]]  # From a signature's name and a batch of inputs.
+TensorType = tuple[str, Sequence[int | None]]  # A dtype such as DT_FLOAT, and a shape.
 
 
 class Refused(UserError):
@@ -25,28 +27,73 @@ class Refused(UserError):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Servable:
+class Servable(abc.ABC):
+    """What `loading.load` returns. `graphs` runs one in TensorFlow, and `litert` in LiteRT."""
+
     functions: Mapping[str, Any]  # By signature.
     takes_photos: bool
     regions: int
     channels: int
     n_best: int
-    owner: Any  # Keeps the variables alive.
+
+    @abc.abstractmethod
+    def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
+        """Runs a signature.
+
+        Args:
+            signature: `serving_default`, `features` or `details`.
+            batch: The bytes of photos, or float32 features [R, C] of one shape.
+
+        Returns:
+            Each image's outputs.
+
+        Raises:
+            Refused: One of the inputs is bad.
+        """
+
+    @abc.abstractmethod
+    def output_types(self, signature: str) -> dict[str, TensorType]:
+        """The dtype and shape of each output, with None for a size that varies."""
+
+    @property
+    def reads_any_photo(self) -> bool:
+        """Whether `predict` decodes with Pillow. If not, a photo has to pass `photos.admit` first."""
+        return False
 
     def input_name(self, signature: str) -> str:
         return "image_bytes" if self.takes_photos and signature != FEATURES else "features"
 
-    def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
-        inputs = tf.constant(batch if isinstance(batch[0], bytes) else np.stack(batch))
-        try:
-            outputs = self.functions[signature](**{self.input_name(signature): inputs})
-        except tf.errors.InvalidArgumentError as error:
-            asserted = re.search(r"assertion failed: \[(.*?)\]", error.message)
-            raise Refused(asserted[1] if asserted else "TensorFlow cannot decode this input.") from error
-        return rows({name: value.numpy() for name, value in outputs.items()})
+    def signature_def(self, signature: str) -> dict[str, Any]:
+        """A signature as TF Serving's metadata route describes it."""
+        types = {"image_bytes": ("DT_STRING", [None]), "features": ("DT_FLOAT", [None, None, self.channels])}
+        name = self.input_name(signature)
+        return {
+            "inputs": {name: _tensor_info(name, *types[name])},
+            "outputs": {key: _tensor_info(key, *kind) for key, kind in self.output_types(signature).items()},
+            "method_name": "tensorflow/serving/predict",
+            "defaults": {},
+        }
+
+    def warm_up(self) -> None:
+        """Runs each signature once, so that no request waits for tracing or allocation."""
+        for signature, example in examples(self.takes_photos, self.regions, self.channels).items():
+            self.predict(signature, [example])
+
+
+def examples(takes_photos: bool, regions: int, channels: int) -> dict[str, Any]:
+    """One input for each signature."""
+    features = np.random.default_rng(0).random([regions, channels], np.float32)
+    usual = example_photo() if takes_photos else features
+    return {DEFAULT: usual, FEATURES: features, DETAILS: usual}
+
+
+def example_photo() -> bytes:
+    Image.radial_gradient("L").convert("RGB").save(jpeg := io.BytesIO(), "JPEG")
+    return jpeg.getvalue()
 
 
 def rows(columns: Mapping[str, Any]) -> list[Row]:
+    """Splits batched outputs into one dictionary for each image."""
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
@@ -58,3 +105,8 @@ def predict_apart(predict: Predict, signature: str, batch: Sequence[Any]) -> Seq
         if len(batch) == 1:
             return [refusal]
     return [predict_apart(predict, signature, [item])[0] for item in batch]
+
+
+def _tensor_info(name: str, dtype: str, shape: Sequence[int | None]) -> dict[str, Any]:
+    sizes = [{"size": str(-1 if size is None else size), "name": ""} for size in shape]
+    return {"dtype": dtype, "tensor_shape": {"dim": sizes, "unknown_rank": False}, "name": f"{name}:0"}

@@ -6,16 +6,22 @@ from typing import Any
 import tensorflow as tf
 
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.inference.servable import DEFAULT, DETAILS, FEATURES
 
-DEFAULT, FEATURES, DETAILS = "serving_default", "features", "details"
 IMAGE_BYTES = tf.TensorSpec([None], tf.string, "image_bytes")
 
 Tensors = dict[str, tf.Tensor]
 Encode = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-def build(predictor: Predictor, encode: Encode | None) -> dict[str, Any]:
-    """A `tf.function` for each signature. Without an encoder, all three take features."""
+def build(predictor: Predictor, encode: Encode | None, photos: tf.TensorSpec = IMAGE_BYTES) -> dict[str, Any]:
+    """A `tf.function` for each signature.
+
+    Args:
+        predictor: The decoder.
+        encode: From photos to their regions and boxes. Without it, all three signatures take features.
+        photos: The form in which `encode` takes photos.
+    """
 
     def best(regions: tf.Tensor, mask: tf.Tensor) -> Tensors:
         found = predictor.captions(regions, mask)
@@ -31,7 +37,7 @@ def build(predictor: Predictor, encode: Encode | None) -> dict[str, Any]:
             outputs = predict(regions, tf.ones(tf.shape(regions)[:2], tf.bool))
             return outputs | {"boxes": boxes} if with_boxes else outputs
 
-        return tf.function(answer, [IMAGE_BYTES], autograph=False)
+        return tf.function(answer, [photos], autograph=False)
 
     features = taking_features(best)
     if encode is None:
@@ -43,9 +49,21 @@ def build(predictor: Predictor, encode: Encode | None) -> dict[str, Any]:
     }
 
 
+def region_mask(features: tf.Tensor) -> tf.Tensor:
+    """Which rows of features [B, R, C] are regions [B, R], and not padding.
+
+    A row of zeros is padding. So are rows at the end that each repeat one number, since TF Serving pads a
+    batch's shorter inputs with their first value. If that leaves an image no row, it keeps them.
+    """
+    varied = tf.cast(tf.reduce_max(features, -1) > tf.reduce_min(features, -1), tf.int32)
+    mask = tf.reduce_max(tf.abs(features), -1) > 0
+    trailing = tf.cumsum(varied, -1, reverse=True) == 0
+    mask &= ~trailing | trailing[:, :1]
+    return mask | ~tf.reduce_any(mask, -1, keepdims=True)
+
+
 def _regions(features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Features rounded as the records are, and their mask. Rows of zeros are padding, unless all are."""
-    mask = tf.reduce_any(features != 0, -1)
+    """Features rounded as the records are, and their mask."""
     finite = tf.Assert(tf.reduce_all(tf.math.is_finite(features)), ["The features hold NaN or infinity."])
     with tf.control_dependencies([finite]):
-        return tf.saturate_cast(features, tf.float16), mask | ~tf.reduce_any(mask, -1, keepdims=True)
+        return tf.saturate_cast(features, tf.float16), region_mask(features)

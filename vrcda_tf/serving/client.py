@@ -8,16 +8,24 @@ from typing import Any, Self
 
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference.model import BATCH_SIZE, Model
-from vrcda_tf.inference.servable import NO_PHOTOS, Refused, Row
-from vrcda_tf.inference.signatures import DETAILS
+from vrcda_tf.inference.servable import DETAILS, NO_PHOTOS, Refused, Row
 from vrcda_tf.serving.address import Address
-from vrcda_tf.serving.transports import Grpc, Rest, Unavailable
+from vrcda_tf.serving.transports import Rest, ServerTimeout, Transport, Unavailable
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10.0  # Seconds. The pause doubles from one retry to the next.
 
 
 class Client(Model):
-    """Has the methods of `Model`. Each photo is checked, turned upright and converted before it is sent."""
+    """A model on a server, with the methods of `Model`.
+
+    Each photo is checked, turned upright and converted before it is sent.
+
+    Args:
+        url: `http://HOST:8501` or `grpc://HOST:8500`, optionally followed by `/v1/models/NAME`.
+        batch_size: Photos in one request.
+        timeout: Seconds to wait for the answer to one request.
+        retries: Times to ask again when the server is busy, silent or away.
+    """
 
     def __init__(
         self, url: str, batch_size: int = BATCH_SIZE, timeout: float = 60.0, retries: int = 3
@@ -26,7 +34,7 @@ class Client(Model):
         require(0 < timeout <= 86_400, f"--timeout must be above 0 and at most 86,400, not {timeout}.")
         require(0 <= retries <= 1000, f"--retries must be from 0 to 1,000, not {retries}.")
         self.address, self.retries = Address.parse(url), retries
-        self._transport = (Grpc if self.address.scheme.startswith("grpc") else Rest)(self.address, timeout)
+        self._transport = _connect(self.address, timeout)
 
     def close(self) -> None:
         self._transport.close()
@@ -54,6 +62,11 @@ class Client(Model):
             time.sleep(min(FIRST_PAUSE * 2**retry, LONGEST_PAUSE) * random.uniform(0.75, 1.25))
         try:
             return self._attempt(signature, batch)
+        except ServerTimeout as error:
+            raise UserError(
+                f"{self.address} ran out of its own time ({error}), which --timeout does not change. "
+                "Lower --batch_size, or start TF Serving with a higher --rest_api_timeout_in_ms."
+            ) from None
         except Unavailable as error:
             raise UserError(
                 f"{self.address} gave no answer ({error}). Check that it runs and that the port is the one "
@@ -78,3 +91,11 @@ class Client(Model):
         with contextlib.suppress(ValueError, LookupError, TypeError):
             return self._transport.input_names() == ["features"]
         return False
+
+
+def _connect(address: Address, timeout: float) -> Transport:
+    if not address.scheme.startswith("grpc"):
+        return Rest(address, timeout)
+    from vrcda_tf.serving.grpc_transport import Grpc  # It imports TensorFlow, which REST does not need.
+
+    return Grpc(address, timeout)

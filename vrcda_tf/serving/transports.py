@@ -1,23 +1,14 @@
-"""TF Serving's two protocols. Each makes one attempt, and sorts a failure into one of three kinds.
-
-`Refused` blames an input, `Unavailable` may pass, and any other `UserError` is the address's fault.
-"""
+"""How the client talks to a server, and TF Serving's REST protocol."""
 
 import base64
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
-import grpc
 import httpx
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis import get_model_metadata_pb2, model_pb2
-from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from tfrecords_tools.io.errors import UserError
-from vrcda_tf.exporting.deployment import predict_request
-from vrcda_tf.inference.servable import Refused, Row, rows
-from vrcda_tf.inference.signatures import DEFAULT
+from vrcda_tf.inference.servable import DEFAULT, Refused, Row
 from vrcda_tf.serving.address import Address
 
 
@@ -25,10 +16,29 @@ class Unavailable(UserError):
     """A server is away, busy or silent."""
 
 
+class ServerTimeout(Unavailable):
+    """A server, or a proxy before it, gave up on a request by a time limit of its own."""
+
+
+class Transport(Protocol):
+    """Makes one attempt, and sorts a failure into one of three kinds.
+
+    `Refused` blames an input, `Unavailable` may pass, and any other `UserError` blames the address.
+    """
+
+    def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]: ...
+
+    def input_names(self) -> list[str]: ...
+
+    def close(self) -> None: ...
+
+
 class Rest:
     def __init__(self, address: Address, timeout: float) -> None:
         self._url, self._http = str(address), httpx.Client(timeout=timeout)
-        self.close = self._http.close
+
+    def close(self) -> None:
+        self._http.close()
 
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
         instances = [
@@ -58,51 +68,11 @@ class Rest:
         status = response.status_code
         if status in (400, 413):
             raise Refused(message)
-        if status in (408, 429, 500, 502, 503, 504):
+        if status == 504:
+            raise ServerTimeout(f"{status} {message}")
+        if status in (408, 429, 500, 502, 503):
             raise Unavailable(f"{status} {message}")
         raise UserError(f"{self._url} answered {status}: {message} Check the model's name and version.")
-
-
-class Grpc:
-    def __init__(self, address: Address, timeout: float) -> None:
-        self._address, self._timeout = address, timeout
-        settings = [("grpc.max_receive_message_length", -1)]
-        if address.scheme == "grpcs":
-            channel = grpc.secure_channel(address.host, grpc.ssl_channel_credentials(), settings)
-        else:
-            channel = grpc.insecure_channel(address.host, settings)
-        self._stub, self.close = PredictionServiceStub(channel), channel.close
-
-    def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
-        response = self._ask(self._stub.Predict, predict_request(self._model(signature), batch))
-        return rows({name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()})
-
-    def input_names(self) -> list[str]:
-        request = get_model_metadata_pb2.GetModelMetadataRequest(
-            model_spec=self._model(), metadata_field=["signature_def"]
-        )
-        signatures = get_model_metadata_pb2.SignatureDefMap()
-        self._ask(self._stub.GetModelMetadata, request).metadata["signature_def"].Unpack(signatures)
-        return list(signatures.signature_def[DEFAULT].inputs)
-
-    def _model(self, signature: str = "") -> model_pb2.ModelSpec:
-        address = self._address
-        version = None if address.version is None else {"value": address.version}
-        return model_pb2.ModelSpec(
-            name=address.name, signature_name=signature, version=version, version_label=address.label
-        )
-
-    def _ask(self, method: Any, request: Any) -> Any:
-        try:
-            return method(request, timeout=self._timeout)
-        except grpc.RpcError as error:
-            code, message = error.code().name, error.details() or ""
-        too_large = code == "RESOURCE_EXHAUSTED" and "larger than max" in message
-        if too_large or code in ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "OUT_OF_RANGE"):  # REST's 400.
-            raise Refused(message)
-        if code in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "INTERNAL", "UNKNOWN"):
-            raise Unavailable(f"{code} {message}")
-        raise UserError(f"{self._address} answered {code}: {message} Check the model's name and version.")
 
 
 def _array(value: Any) -> Any:

@@ -1,0 +1,51 @@
+"""What an export records of its runs, in either format."""
+
+import dataclasses
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tfrecords_tools.encoders import Encoder
+from tfrecords_tools.io import files, storage
+from tfrecords_tools.records.data_folder import SPLITS
+from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.inference.export_folder import Export
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Checkpoint
+
+
+def describe(
+    path: str, runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint, encoder: Encoder | None
+) -> Export:
+    """The settings of a version at `path`, with each run's training settings, history and scores."""
+    spec = runs[0].encoder
+    return Export(
+        path,
+        tuple(run.config for run in runs),
+        options,
+        runs[0].vocabulary,
+        max(run.regions for run in runs),
+        runs[0].channels,
+        {"name": spec.name, "grid": spec.grid, **encoder.preprocessing} if spec and encoder else None,
+        {
+            "written": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+            "tensorflow": tf.__version__,
+            "checkpoint": checkpoint,
+            "runs": [_describe_run(run) for run in runs],
+        },
+    )
+
+
+def _describe_run(run: Run) -> dict[str, Any]:
+    scored = {split: run.scores_path(split) for split in SPLITS}
+    return {
+        "run_dir": run.path,
+        "data_fingerprint": run.fingerprint,
+        "training": dataclasses.asdict(run.training),
+        "history": run.history(),
+        "evaluations": {
+            split: storage.read_json(path) for split, path in scored.items() if files.exists(path)
+        },
+    }

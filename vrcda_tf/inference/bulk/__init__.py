@@ -1,0 +1,1 @@
+"""Captioning many images: where they come from, the files that captions go to, and resuming."""

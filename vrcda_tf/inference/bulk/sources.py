@@ -1,0 +1,118 @@
+"""The images that a job captions: photos, or imported features."""
+
+import dataclasses
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from tfrecords_tools.io import files, photos
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.matching import Matcher
+from tfrecords_tools.io.names import some
+from vrcda_tf.inference import servable
+from vrcda_tf.inference.model import Model
+
+if TYPE_CHECKING:
+    from tfrecords_tools.annotations import CaptionedImage
+
+Ranked = list[tuple[str, float]]  # An image's n best captions with their log-probabilities, the best first.
+Report = Callable[[str], None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Image:
+    name: str  # A photo's path, or the name that the annotations give to features.
+    id: int | str | None = None  # Its id in the annotations, if there are any.
+
+
+class Source(Protocol):
+    images: list[Image]
+
+    def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
+        """Captions some of `images`, in the order that reads fastest."""
+
+    def key(self, image: Image) -> str:
+        """Identifies an image's content, so that a resumed job knows whether its caption still holds."""
+
+    def probe(self, model: Model) -> Ranked | UserError:
+        """Captions one fixed input, by which a resumed job knows whether the model is the same."""
+
+
+class Photos:
+    """Photos and folders of them. Given a list of images, only the listed ones, with their ids."""
+
+    def __init__(
+        self, paths: Sequence[str], listed: "Sequence[CaptionedImage] | None", report: Report
+    ) -> None:
+        found = photos.find(paths, report)
+        self.images = [Image(path) for path in found] if listed is None else _with_ids(found, listed, report)
+
+    def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
+        return zip(images, model.ranked(image.name for image in images), strict=True)
+
+    def key(self, image: Image) -> str:
+        path = image.name if files.is_remote(image.name) else os.path.abspath(image.name)
+        return f"{path} {files.size(path)} {files.modified(path)}" if files.exists(path) else path
+
+    def probe(self, model: Model) -> Ranked | UserError:
+        return next(model.ranked([servable.example_photo()]))
+
+
+class Features:
+    """The listed images' features, from any of the files that `vrcda prepare --features` reads."""
+
+    def __init__(self, path: str, listed: "Sequence[CaptionedImage]", report: Report) -> None:
+        self._path, self._listed, self._report = path, listed, report
+        self.images = [Image(image.name, image.id) for image in listed]
+        first = next(self._stream(report=(notes := list[str]()).append), None)
+        if first is None:
+            raise UserError(" ".join([f"{path} holds no features of the listed images.", *notes[-2:]]))
+        self._first = first[1]
+
+    def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
+        wanted = set(images)
+        named, read = itertools.tee(entry for entry in self._stream(self._report) if entry[0] in wanted)
+        captions = model.ranked_features(regions for _, regions in read)
+        return zip((image for image, _ in named), captions, strict=True)
+
+    def key(self, image: Image) -> str:
+        return f"{self._path} {image.id} {image.name}"
+
+    def probe(self, model: Model) -> Ranked | UserError:
+        return next(model.ranked_features([self._first]))
+
+    def _stream(self, report: Report) -> Iterator[tuple[Image, object]]:
+        from tfrecords_tools import features
+
+        # Always for the whole list: with a part of it, the same keys might be read in another way.
+        for image, regions, _ in features.stream(self._path, self._listed, report):
+            yield Image(image.name, image.id), regions
+
+
+def _with_ids(paths: Sequence[str], listed: "Sequence[CaptionedImage]", report: Report) -> list[Image]:
+    paths = list(dict.fromkeys(paths))
+    for path in paths:
+        require(files.exists(path), f"{path} does not exist.")
+    match = Matcher(listed).match(paths)
+    for path, candidates in match.ambiguous.items():
+        raise UserError(
+            f"{path} may be {candidates[0].name} or {candidates[1].name} in --annotations. "
+            "Keep the photos in the folders that it names."
+        )
+    path_of: dict[CaptionedImage, str] = {}
+    for path, image in zip(paths, match.images, strict=True):
+        if image and path_of.setdefault(image, path) != path:
+            raise UserError(f"{path_of[image]} and {path} are both {image.name} in --annotations. Give one.")
+    require(
+        path_of,
+        f"--annotations lists none of these photos. Its images: {some([image.name for image in listed])}. "
+        f"The photos: {some(paths)}.",
+    )
+    for note in match.notes:
+        report(note)
+    if unlisted := [path for path, image in zip(paths, match.images, strict=True) if not image]:
+        report(f"Photos that --annotations does not list, passed over: {some(unlisted)}.")
+    if absent := [image.name for image in listed if image not in path_of]:
+        report(f"Images in --annotations with no photo, and so no caption: {some(absent)}.")
+    return [Image(path, image.id) for image, path in path_of.items()]

@@ -1,0 +1,138 @@
+"""Runs a run folder or a SavedModel export in TensorFlow."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.framework import types_pb2
+
+from tfrecords_tools import encoders
+from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.inference import signatures
+from vrcda_tf.inference.export_folder import Export
+from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.inference.servable import Refused, Row, Servable, TensorType, rows
+from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.runs import weights
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Checkpoint
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class GraphServable(Servable):
+    """Its `functions` are `tf.function`s, or the signatures of a loaded SavedModel."""
+
+    owner: Any  # Keeps the variables alive.
+    # An encoder of lower precision decodes with Pillow, outside the graph. Its functions take the pixels.
+    read: Callable[[bytes], np.ndarray] | None = None
+
+    @property
+    def reads_any_photo(self) -> bool:
+        return self.read is not None
+
+    def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
+        inputs = tf.constant(self._photos(batch) if isinstance(batch[0], bytes) else np.stack(batch))
+        try:
+            outputs = self.functions[signature](**{self.input_name(signature): inputs})
+        except tf.errors.InvalidArgumentError as error:
+            asserted = re.search(r"assertion failed: \[(.*?)\]", error.message)
+            raise Refused(asserted[1] if asserted else "TensorFlow cannot decode this input.") from error
+        return rows({name: value.numpy() for name, value in outputs.items()})
+
+    def output_types(self, signature: str) -> dict[str, TensorType]:
+        function = self.functions[signature]
+        if isinstance(function, tf.types.experimental.PolymorphicFunction):
+            function = function.get_concrete_function()
+        return {
+            name: (types_pb2.DataType.Name(output.dtype.as_datatype_enum), output.shape.as_list())
+            for name, output in sorted(function.structured_outputs.items())
+        }
+
+    def _photos(self, batch: Sequence[bytes]) -> Any:
+        try:
+            return np.stack([self.read(photo) for photo in batch]) if self.read else batch
+        except UserError as error:
+            raise Refused(str(error)) from error
+
+
+def from_runs(
+    paths: Sequence[str], options: Decoding, checkpoint: Checkpoint, precision: EncoderPrecision
+) -> Servable:
+    """Loads one run folder, or several as an ensemble."""
+    runs = Run.open_all(paths)
+    run = runs[0]
+    _require_encoder(bool(run.encoder), precision)
+    predictor = Predictor.of(runs, options, checkpoint)
+    encoder = encoders.load(run.encoder, precision) if run.encoder else None
+    if precision != "float32":
+        return _at_lower_precision(predictor, encoder)
+    functions = signatures.build(predictor, encoder)
+    return GraphServable(functions, bool(encoder), run.regions, run.channels, options.n_best, predictor)
+
+
+def from_saved_model(export: Export, options: Decoding, precision: EncoderPrecision) -> Servable:
+    """Loads one version. Other options or another precision build new signatures on the stored weights."""
+    _require_encoder(bool(export.encoder), precision)
+    encoder = _encoder_at(export, precision)
+    try:
+        with _without_glob_characters(export.path) as path:
+            module = tf.saved_model.load(path)
+    except (OSError, ValueError, IndexError, RuntimeError, DecodeError, tf.errors.OpError) as error:
+        raise export.damaged(error) from error
+    functions = module.signatures
+    if options != export.decoding or encoder:
+        models = [Captioner(config, len(export.vocabulary), export.channels) for config in export.models]
+        for model, stored in zip(models, module.captioners, strict=True):
+            weights.assign(weights.named(model), stored)
+        predictor = Predictor(models, export.vocabulary, options)
+        if encoder:
+            return _at_lower_precision(predictor, encoder)
+        functions = signatures.build(predictor, module.encode if export.encoder else None)
+    sizes = export.regions, export.channels, options.n_best
+    return GraphServable(functions, bool(export.encoder), *sizes, module)
+
+
+def _at_lower_precision(predictor: Predictor, encoder: Any) -> Servable:
+    functions = signatures.build(predictor, encoder.encode, tf.TensorSpec([None, *encoder.size, 3]))
+    sizes = encoder.regions, encoder.channels, predictor.options.n_best
+    return GraphServable(functions, True, *sizes, (predictor, encoder), encoder.read)
+
+
+def _require_encoder(has_encoder: bool, precision: EncoderPrecision) -> None:
+    require(
+        has_encoder or precision == "float32",
+        "This model was trained on imported features, so it has no encoder. Leave out --encoder_precision.",
+    )
+
+
+def _encoder_at(export: Export, precision: EncoderPrecision) -> Any:
+    """An encoder to use in place of the SavedModel's own, which is float32."""
+    if not export.encoder or precision == "float32":
+        return None
+    require(
+        export.encoder["name"] in encoders.NAMES,
+        f"{export.path} holds its .keras encoder in float32 only. "
+        f"For --encoder_precision={precision}, give the run folder.",
+    )
+    return encoders.load(EncoderSpec(export.encoder["name"], export.encoder["grid"]), precision)
+
+
+@contextlib.contextmanager
+def _without_glob_characters(folder: str) -> Iterator[str]:
+    """TensorFlow takes the path of a checkpoint as a pattern, so `exp [v1]` is read through a link."""
+    if files.is_remote(folder) or not re.search(r"[*?\[\\]", folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        os.symlink(os.path.abspath(folder), link := os.path.join(scratch, "version"))
+        yield link
