@@ -18,18 +18,6 @@ PIXELS = np.asarray(picture.draw(16), np.float32)
 PHOTO = picture.saved(picture.draw(16))
 
 
-@pytest.fixture
-def plug_in(tmp_path):
-    """Loads the encoder that applies a function to a Keras input."""
-
-    def load(function, shape=(16, 16, 3), grid=None):
-        images = keras.Input(shape)
-        keras.Model(images, function(images)).save(tmp_path / "own.keras")
-        return encoders.load(EncoderSpec.of(str(tmp_path / "own.keras"), grid))
-
-    return load
-
-
 def test_a_grid_is_pooled_as_pytorch_pools_adaptively(tmp_path):
     regions, boxes = encoders.load(EncoderSpec.of(str(photo_set.means(tmp_path)), grid=3))([PHOTO])
     windows = [slice(0, 8), slice(4, 12), slice(8, 16)]
@@ -65,6 +53,19 @@ def test_a_model_is_frozen_and_exports(plug_in, tmp_path):
     encoder = plug_in(stack)
     expected = stack(PIXELS[None], training=False).numpy().reshape(1, 16, 5)
     assert_exports(encoder, [PHOTO], expected, tmp_path / "export")
+
+
+def test_grouped_convolutions_export_without_xla(plug_in, tmp_path):
+    inner = keras.Sequential([layers.Conv2D(24, 3, 2, "same", groups=12), layers.Conv2D(8, 2, groups=4)])
+    stack = keras.Sequential(
+        [
+            layers.Rescaling(1 / 255),
+            layers.Conv2D(12, 1),
+            inner,
+            layers.Conv2D(6, 3, dilation_rate=2, groups=2),
+        ]
+    )
+    assert_exports(plug_in(stack), [PHOTO], stack(PIXELS[None]).numpy().reshape(1, 9, 6), tmp_path / "export")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 from tests.encoders import picture
 from tests.encoders.exporting import assert_exports
 from tfrecords_tools import encoders
-from tfrecords_tools.encoders import weights
+from tfrecords_tools.encoders import conversion, weights
 
 REFERENCE = {  # The shape, the mean magnitude, and values by region and channel.
     "resnet18": ((49, 512), 0.10400, {(0, 200): 0.703, (16, 275): 1.543, (48, 302): 1.977}),
@@ -45,6 +45,24 @@ def test_an_exported_encoder_gives_the_same_regions_beside_another_photo(name, t
     encoder, photo, regions = assert_equals_reference(name)
     other = picture.saved(picture.draw().rotate(90), "JPEG")
     assert_exports(encoder, [other, photo], [encoder([other])[0][0], regions], tmp_path)
+
+
+def test_siglip_rearranged_for_int8_is_the_same_function(siglip):
+    encoder = conversion.traceable(encoders.EncoderSpec("siglip_base"), "int8")
+    regions = encoder([picture.saved(picture.draw())])[0].numpy()[0]
+    values = REFERENCE["siglip_base"][2]
+    assert {place: regions[place] for place in values} == pytest.approx(values, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "precision", "limit"),
+    [("resnet18", "bfloat16", 0.05), ("resnet18", "int8", 0.25), ("siglip_base", "int8", 0.2)],
+)
+def test_a_lower_precision_stays_near_float32(name, precision, limit):
+    _, photo, exact = assert_equals_reference(name)
+    regions = encoders.load(encoders.EncoderSpec(name), precision)([photo])[0].numpy()[0]
+    assert 0 < np.linalg.norm(regions - exact) / np.linalg.norm(exact) < limit
 
 
 def test_a_failed_download_says_what_to_do(monkeypatch):

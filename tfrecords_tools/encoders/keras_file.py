@@ -19,7 +19,11 @@ def load(path: str, policy: str = "float32") -> Network:
     for layer in model._flatten_layers():  # Nothing public reaches the layers inside other layers.
         if policy != "float32" and layer.dtype_policy.name == "float32":
             layer.dtype_policy = policy
-        if hasattr(layer, "convolution_op") and layer.groups > 1 and layer.data_format == "channels_last":
+        if (
+            isinstance(layer, keras.layers.Conv2D)
+            and layer.groups > 1
+            and layer.data_format == "channels_last"
+        ):
             layer.convolution_op = functools.partial(_grouped_convolution, layer)
     inputs = getattr(model, "inputs", None)  # A subclassed model declares none.
     shapes = [tensor.shape for tensor in inputs] if inputs else [(None, None, None, 3)]
@@ -54,12 +58,12 @@ def load(path: str, policy: str = "float32") -> Network:
 def _grouped_convolution(layer: Any, inputs: tf.Tensor, kernel: Any) -> tf.Tensor:
     """A grouped convolution in plain ops. Keras compiles its own with XLA, which TF Serving turns off."""
     kernel = keras.ops.convert_to_tensor(kernel)
-    if layer.rank == 2 and kernel.shape[2] == 1 and len(set(layer.strides)) == 1:  # As in ConvNeXt.
+    if kernel.shape[2] == 1 and len(set(layer.strides)) == 1:  # As in ConvNeXt.
         kernel = tf.reshape(kernel, [*kernel.shape[:2], layer.groups, -1])
         return keras.ops.depthwise_conv(
             inputs, kernel, layer.strides, layer.padding, "channels_last", layer.dilation_rate
         )
-    padding = "VALID" if layer.padding == "causal" else layer.padding.upper()  # A causal layer pads first.
+    padding = layer.padding.upper()
     groups = zip(tf.split(inputs, layer.groups, -1), tf.split(kernel, layer.groups, -1), strict=True)
     outputs = [
         tf.nn.convolution(x, k, layer.strides, padding, dilations=layer.dilation_rate) for x, k in groups

@@ -18,7 +18,7 @@ def interpreter(model: str | bytes, threads: int | None = None) -> Interpreter:
         An interpreter whose tensors are allocated.
     """
     source = {"model_content": model} if isinstance(model, bytes) else {"model_path": model}
-    opened = Interpreter(**source, num_threads=threads or min(cores(), _MAX_THREADS))
     with hidden_native_logs():  # It announces XNNPACK.
+        opened = Interpreter(**source, num_threads=threads or min(cores(), _MAX_THREADS))
         opened.allocate_tensors()
     return opened
