@@ -1,22 +1,22 @@
-"""From a data folder's records to batches of static shape."""
+"""From data folders' records to batches of static shape."""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.records import schema
+from tfrecords_tools.records import schema, shuffling
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import END
 
-_SHARDS_AT_ONCE = 8
 _PARSERS = 8
 _SHUFFLE_BYTES = 100_000_000
+# What reading a missing, corrupt or short shard raises. An outage of the storage raises others.
+_DAMAGE = (tf.errors.NotFoundError, tf.errors.DataLossError, tf.errors.FailedPreconditionError)
 
 
 class Images(NamedTuple):
@@ -28,18 +28,165 @@ class Images(NamedTuple):
 class Batch(NamedTuple):
     regions: tf.Tensor  # float16 [B, R, C]
     mask: tf.Tensor  # bool [B, R]
-    captions: tf.Tensor  # int32 [B, S, T]: all of an image's captions, whole, in a random order.
+    captions: tf.Tensor  # int32 [B, S, T]: captions of each image, in a random order.
     caption_mask: tf.Tensor  # bool [B, S, T]: the words and the first END.
 
 
 def in_order(data: DataFolder, split: str, batch_size: int) -> tf.data.Dataset:
     """`Images` batches in the order of `data.images(split)`. The last may be smaller."""
-    records = tf.data.Dataset.from_tensor_slices(_shards(data, split)).flat_map(_records)
-    images = records.map(lambda _, record: _parse(data, record, view=0), _PARSERS)
+    records = tf.data.Dataset.from_tensor_slices(shuffling.shards(data, split)).flat_map(shuffling.records)
+    images = records.map(lambda _, record: _parse(record, data.regions, data.channels), _PARSERS)
     return images.batch(batch_size).prefetch(2).with_options(_untuned())
 
 
+class TrainingSet:
+    """The training splits of one or more data folders, as examples: an image with a group of its captions.
+
+    Args:
+        folders: Data folders whose features have the same width.
+        captions: The ids [image, caption, word] of each folder's training split in turn. Each caption ends
+            in END.
+        weights: How many passes an epoch makes over each folder, by default 1. At 0.5, a pass takes two
+            epochs.
+        group_size: The most captions in an example. By default, all of an image's.
+        max_length: Longer captions are cut to this many ids. By default, none is.
+        all_captions: Whether an image gives as many examples as it takes to cover its captions. Otherwise it
+            gives one, with a new choice of them each time.
+        min_captions: Images with fewer captions are left out.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[DataFolder],
+        captions: tf.RaggedTensor,
+        weights: Sequence[float] | None = None,
+        *,
+        group_size: int | None = None,
+        max_length: int | None = None,
+        all_captions: bool = False,
+        min_captions: int = 0,
+    ) -> None:
+        self._captions, self._all_captions = captions, all_captions
+        self._regions, self._channels = max(data.regions for data in folders), folders[0].channels
+        most, longest = map(int, captions.bounding_shape()[1:])
+        self._group_size, self._length = min(most, group_size or most), min(longest, max_length or longest)
+
+        counts = captions.row_lengths().numpy()
+        examples = (-(-counts // self._group_size) if all_captions else 1) * (counts >= min_captions)
+        self._parts: list[_Part] = []
+        first = 0
+        for data, weight in zip(folders, weights or [1] * len(folders), strict=True):
+            own = examples[first : first + sum(data.shard_lengths["train"])]
+            if weight and own.any():
+                self._parts.append(_Part(data, first, own, max(1, round(weight * int(own.sum())))))
+            first += len(own)
+        self.size = sum(part.per_epoch for part in self._parts)  # Examples in an epoch.
+
+    def steps_per_epoch(self, batch_size: int) -> int:
+        return math.ceil(self.size / batch_size)
+
+    def batches(
+        self,
+        batch_size: int,
+        seed: int,
+        first_step: int = 0,
+        parts: int = 1,
+        wanted_parts: Sequence[int] = (0,),
+    ) -> tf.data.Dataset:
+        """Endless `Batch`es. The seed and the step alone fix a batch.
+
+        Args:
+            batch_size: Examples in a step, over all replicas.
+            seed: From 0 to 2 ** 32 - 1.
+            first_step: The step to start at.
+            parts: Each batch is cut into this many, one for each replica.
+            wanted_parts: Those that this process gets, in turn. It reads all records, and parses only these.
+        """
+        steps = self.steps_per_epoch(batch_size)
+        wanted = tf.constant(np.isin(np.arange(parts), wanted_parts).repeat(batch_size // parts))
+        seeds = [-1 - seed - n * 2**32 for n in range(len(self._parts) + 1)]
+        streams = [
+            shuffling.ExampleStream(part.data, part.examples, self._window(part), own_seed)
+            for part, own_seed in zip(self._parts, seeds, strict=False)
+        ]
+
+        def epoch(number: tf.Tensor) -> tf.data.Dataset:
+            shares = [
+                stream.read(number * part.per_epoch, part.per_epoch).map(part.renumber)
+                for stream, part in zip(streams, self._parts, strict=True)
+            ]
+            mixed = shares[0]
+            if len(shares) > 1:
+                turns = tf.repeat(tf.range(len(shares), dtype=tf.int64), [p.per_epoch for p in self._parts])
+                turns = tf.gather(turns, shuffling.permutation(self.size, seeds[-1], number))
+                mixed = tf.data.Dataset.choose_from_datasets(
+                    shares, tf.data.Dataset.from_tensor_slices(turns)
+                )
+            return mixed.repeat().take(steps * batch_size)  # The first examples fill the last batch.
+
+        return (
+            tf.data.Dataset.counter(first_step // steps)
+            .flat_map(epoch)
+            .skip(first_step % steps * batch_size)
+            .enumerate(first_step * batch_size)
+            .filter(lambda position, _: wanted[position % batch_size])
+            .map(lambda position, item: self._example(seed, position, *item), _PARSERS)
+            .batch(batch_size // parts, drop_remainder=True)
+            .map(self._with_ids)
+            .repeat()  # Known to be endless, it keeps its static shapes when it is spread over workers.
+            .prefetch(2 * len(wanted_parts))
+            .with_options(_untuned())
+        )
+
+    def _window(self, part: "_Part") -> int:
+        """How many of a folder's records fit in its share of the memory for shuffling."""
+        share, data = max(part.per_epoch / self.size, 1 / len(self._parts)), part.data
+        return max(1, int(share * _SHUFFLE_BYTES) // (2 * data.views * data.regions * data.channels))
+
+    def _example(
+        self,
+        seed: int,
+        position: tf.Tensor,
+        image: tf.Tensor,
+        group: tf.Tensor,
+        pass_number: tf.Tensor,
+        record: tf.Tensor,
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """An example's regions, their mask, and the numbers [S] of its captions, padded with -1."""
+        size, first = self._group_size, self._captions.row_splits[image]
+        count = self._captions.row_splits[image + 1] - first
+        draws = tf.random.stateless_uniform([count + 1], tf.stack([seed, position]))
+        if self._all_captions:  # An image's examples share one order in a pass, and so cover its captions.
+            order = shuffling.permutation(count, seed + (pass_number + 1) * 2**32, image)
+        else:
+            order = tf.argsort(draws[1:])
+        chosen = first + tf.cast(order[group * size : (group + 1) * size], tf.int64)
+        padded = tf.pad(chosen, [[0, size - tf.size(chosen)]], constant_values=-1)
+        parsed = _parse(record, self._regions, self._channels, draws[0])
+        return parsed.regions, parsed.mask, tf.ensure_shape(padded, [size])
+
+    def _with_ids(self, regions: tf.Tensor, mask: tf.Tensor, numbers: tf.Tensor) -> Batch:
+        splits, ids = self._captions.values.row_splits, self._captions.flat_values
+        starts, ends = (tf.gather(splits, n)[..., None] for n in (tf.maximum(numbers, 0), numbers + 1))
+        places = starts + np.arange(self._length)
+        real = places < ends  # For -1, both are 0.
+        return Batch(regions, mask, tf.where(real, tf.gather(ids, tf.where(real, places, 0)), END), real)
+
+
+class _Part(NamedTuple):
+    """One folder of a `TrainingSet`."""
+
+    data: DataFolder
+    first_image: int  # Among the images of all folders.
+    examples: np.ndarray  # How many each of its images gives.
+    per_epoch: int
+
+    def renumber(self, image: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        return image + self.first_image, *rest
+
+
 def steps_per_epoch(data: DataFolder, batch_size: int) -> int:
+    """The steps that `shuffled` takes to cover a folder's training images."""
     return math.ceil(sum(data.shard_lengths["train"]) / batch_size)
 
 
@@ -52,62 +199,24 @@ def shuffled(
     parts: int = 1,
     wanted_parts: Sequence[int] = (0,),
 ) -> tf.data.Dataset:
-    """Endless training `Batch`es from `first_step` on. The seed and the step alone fix a batch.
-
-    `captions` holds the ids [image, caption, word] of the training split, each caption ending in END.
-    For replicas, each batch is cut into `parts`, of which this process gets the `wanted_parts` in turn.
-    """
-    steps = steps_per_epoch(data, batch_size)
-    buffer = max(1, _SHUFFLE_BYTES // (2 * data.views * data.regions * data.channels))
-    shape = captions.bounding_shape().numpy()[1:]
-    wanted = tf.constant(np.isin(np.arange(parts), wanted_parts).repeat(batch_size // parts))
-
-    def epoch(number: tf.Tensor) -> tf.data.Dataset:
-        """Reads the shards in a new order, several at once, and shuffles each stretch of their records."""
-
-        def reorder(turn: tf.Tensor | int, columns: Any) -> tf.data.Dataset:
-            key = tf.stack([-1 - seed, number * 2**32 + turn])
-            order = tf.argsort(tf.random.stateless_uniform(tf.shape(columns[0]), key))
-            return tf.data.Dataset.from_tensor_slices(tuple(tf.gather(column, order) for column in columns))
-
-        records = reorder(0, _shards(data, "train")).interleave(_records, _SHARDS_AT_ONCE)
-        mixed = records.batch(buffer).enumerate(1).prefetch(1).flat_map(reorder)
-        return mixed.repeat().take(steps * batch_size)  # The first images fill the last batch.
-
-    def example(position: tf.Tensor, item: tuple[tf.Tensor, tf.Tensor]) -> Batch:
-        index, record = item
-        own = captions[index]
-        draws = tf.random.stateless_uniform([own.nrows() + 1], tf.stack([seed, position]))
-        image = _parse(data, record, view=tf.cast(draws[0] * data.views, tf.int32))
-        ids = tf.gather(own, tf.argsort(draws[1:])).to_tensor(-1, shape=shape)
-        return Batch(image.regions, image.mask, tf.maximum(ids, END), ids >= 0)
-
-    return (
-        tf.data.Dataset.counter(first_step // steps)
-        .flat_map(epoch)
-        .skip(first_step % steps * batch_size)
-        .enumerate(first_step * batch_size)
-        .filter(lambda position, _: wanted[position % batch_size])
-        .map(example, _PARSERS)
-        .batch(batch_size // parts, drop_remainder=True)
-        .repeat()  # Known to be endless, it keeps its static shapes when it is spread over workers.
-        .prefetch(2 * len(wanted_parts))
-        .with_options(_untuned())
-    )
+    """`TrainingSet.batches` of one folder, with each image once an epoch and all of its captions whole."""
+    return TrainingSet([data], captions).batches(batch_size, seed, first_step, parts, wanted_parts)
 
 
 @contextlib.contextmanager
-def naming_damage(data: DataFolder) -> Iterator[None]:
+def naming_damage(*folders: DataFolder) -> Iterator[None]:
     """Turns TensorFlow's error about a missing or damaged record into one that names the shard."""
     try:
         yield
-    except tf.errors.OpError:
-        for split in data.splits:
-            for path, length in zip(data.shards(split), data.shard_lengths[split], strict=True):
-                if not _is_whole(path, length):
-                    raise UserError(
-                        f"{path} is missing or damaged. Delete it, and run the same `vrcda prepare` again."
-                    ) from None
+    except _DAMAGE:
+        for data in folders:
+            for split in data.splits:
+                for path, length in zip(data.shards(split), data.shard_lengths[split], strict=True):
+                    if not _is_whole(path, length):
+                        raise UserError(
+                            f"{path} is missing or damaged. "
+                            "Delete it, and run the same `vrcda prepare` again."
+                        ) from None
         raise
 
 
@@ -121,31 +230,17 @@ def _untuned() -> tf.data.Options:
 def _is_whole(path: str, length: int) -> bool:
     try:
         return sum(1 for _ in tf.data.TFRecordDataset(path)) == length
-    except tf.errors.OpError:
+    except _DAMAGE:
         return False
 
 
-def _shards(data: DataFolder, split: str) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Each shard's path, the index of its first image, and its length."""
-    paths, lengths = data.shards(split), data.shard_lengths[split]
-    starts = [0, *itertools.accumulate(lengths)][:-1]
-    return paths, np.array(starts), np.array(lengths)
-
-
-def _records(path: tf.Tensor, start: tf.Tensor, length: tf.Tensor) -> tf.data.Dataset:
-    return (
-        tf.data.TFRecordDataset(path).apply(tf.data.experimental.assert_cardinality(length)).enumerate(start)
-    )
-
-
-def _parse(data: DataFolder, record: tf.Tensor, view: tf.Tensor | int) -> Images:
-    """One view of one image, padded to the folder's number of regions."""
+def _parse(record: tf.Tensor, regions: int, channels: int, draw: tf.Tensor | float = 0.0) -> Images:
+    """One view of one image, padded to so many regions. A `draw` from 0 to 1 picks the view."""
     fields = schema.parse(record)
-    regions, boxes = fields["regions"][view], fields["boxes"][view]
-    count = tf.shape(regions)[0]
-    padding = [[0, data.regions - count], [0, 0]]
+    views, count, _ = tf.unstack(tf.shape(fields["regions"]), 3)
+    view, padding = tf.cast(draw * tf.cast(views, tf.float32), tf.int32), [[0, regions - count], [0, 0]]
     return Images(
-        tf.ensure_shape(tf.pad(regions, padding), [data.regions, data.channels]),
-        tf.range(data.regions) < count,
-        tf.ensure_shape(tf.pad(boxes, padding), [data.regions, 4]),
+        tf.ensure_shape(tf.pad(fields["regions"][view], padding), [regions, channels]),
+        tf.range(regions) < count,
+        tf.ensure_shape(tf.pad(fields["boxes"][view], padding), [regions, 4]),
     )
