@@ -14,8 +14,8 @@ from tfrecords_tools.records.data_folder import DataFolder
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--model=transformer", "Choose from updown"),
-        ("--recipe=best", "Choose from finetune, flickr8k"),
+        ("--model=bert", "Choose from updown"),
+        ("--recipe=best", "finetune, flickr8k"),
         ("--optimizer=lion", "adam|sgd"),
         ("--width=wide", "--width=wide"),
         ("--width=0", "--width must be from 1"),
@@ -23,7 +23,7 @@ from tfrecords_tools.records.data_folder import DataFolder
         ("--widht=8", "Did you mean: width"),
         ("--flagfile=no.flags", "no.flags"),
         ("--xe_epochs=0", "SCST needs cross-entropy training"),
-        ("--captions_per_image=1", "--baseline=greedy"),
+        ("--captions_per_image=1", "Raise --scst_samples"),
         ("--min_count=9999", "Lower --min_count"),
         ("--accumulate=3", "--batch_size=8 must be a multiple"),
         ("--strategy=tpu", "needs --tpu"),

@@ -1,6 +1,7 @@
 """Trains a captioner: cross-entropy, then SCST.
 
   vrcda train --data_dir=data --run_dir=runs/first --recipe=flickr8k --model=vrcda
+  vrcda train --data_dir=coco,flickr --data_weights=1,0.5 --run_dir=runs/both
 
 Run again, it resumes. A flag overrides the recipe, which overrides the settings that the run has stored.
 """
@@ -10,21 +11,28 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.cli import options
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import recipes
-from vrcda_tf.runs.run import Run, best_epoch
-from vrcda_tf.runs.settings import Training
-from vrcda_tf.training import run_setup, run_writer
-from vrcda_tf.training.devices import Hardware
-from vrcda_tf.training.trainer import train
+from vrcda_tf.runs.run import best_epoch
+from vrcda_tf.runs.settings import Hardware, Training
+from vrcda_tf.training import launch, progress, signals
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    data_dir: Annotated[str, "A data folder from `vrcda prepare`."]
+    data_dir: Annotated[
+        str,
+        "A data folder from `vrcda prepare`, or several with commas between them. The first that has a "
+        "validation split chooses the best weights.",
+    ]
     run_dir: Annotated[str, "The run folder to write, or to resume."]
     recipe: Annotated[str | None, f"Start from the settings of one of {', '.join(recipes.NAMES)}."] = None
+    data_weights: Annotated[
+        tuple[str, ...],
+        "How many passes an epoch makes over each data folder, such as 1,0.5. 0 only validates on it.",
+    ] = ()
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -32,17 +40,17 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request, recipe = options.read(flags, Request), absl_flags.FlagValues()
-    options.define(recipe, ModelConfig, Training)
-    recipe(["train", *([f"--flagfile={recipes.path(request.recipe)}"] if request.recipe else [])])
-    model, training = (options.given(recipe, x) | options.given(flags, x) for x in (ModelConfig, Training))
-
-    config, settings = ModelConfig(), Training()
-    if stored := run_setup.resumable(request.run_dir):
-        config, settings = stored.config, stored.training
-    elif training.get("init_from"):
-        config = Run.open(training["init_from"]).config
-    config, settings = dataclasses.replace(config, **model), dataclasses.replace(settings, **training)
-    trained = train(request.data_dir, request.run_dir, config, settings, options.read(flags, Hardware))
+    request = options.read(flags, Request)
+    try:
+        weights = [float(weight) for weight in request.data_weights]
+    except ValueError:
+        raise UserError("--data_weights takes a number for each data folder, such as 1,0.5.") from None
+    given = (
+        options.given(flags, ModelConfig) | options.given(flags, Training) | options.given(flags, Hardware)
+    )
+    with signals.exiting():
+        trained = launch.train(
+            request.data_dir, request.run_dir, recipe=request.recipe, data_weights=weights, **given
+        )
     if best := best_epoch(trained.history()):
-        print(f"The best of {trained.path} is {run_writer.describe(best)}.")
+        print(f"The best of {trained.path} is {progress.describe(best)}.")

@@ -7,11 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError, require
-from vrcda_tf.runs import weights
 
 _NAME = re.compile(r"\d{10}\.npz")
 
@@ -25,18 +23,22 @@ class Checkpoints:
         names = sorted(filter(_NAME.fullmatch, self._names()), reverse=True)
         return [os.path.join(self.folder, name) for name in names]
 
-    def save(self, step: int, variables: Mapping[str, tf.Variable], note: Any) -> None:
+    def save(self, step: int, variables: Mapping[str, Any], note: Any) -> None:
         """Nothing is removed until the new checkpoint is whole."""
+        from vrcda_tf.runs import weights
+
         path = os.path.join(self.folder, f"{step:010}.npz")
         weights.write(path, variables, note)
         kept = [other for other in self.paths() if other <= path][:2]
         for name in self._names():
             ours = _NAME.fullmatch(name) or name.endswith(storage.UNFINISHED)
             if ours and os.path.join(self.folder, name) not in kept:
-                tf.io.gfile.remove(os.path.join(self.folder, name))
+                files.remove(os.path.join(self.folder, name))
 
     def newest(self) -> tuple[dict[str, np.ndarray], Any]:
         """The arrays and the note of the newest checkpoint that is whole."""
+        from vrcda_tf.runs import weights
+
         paths = self.paths()
         require(paths, f"{self.folder} holds no checkpoint yet. Let `vrcda train` run for longer.")
         for path in paths:
@@ -47,4 +49,4 @@ class Checkpoints:
         raise UserError(f"No checkpoint in {self.folder} is whole. Train into a new folder with --init_from.")
 
     def _names(self) -> list[str]:
-        return tf.io.gfile.listdir(self.folder) if tf.io.gfile.isdir(self.folder) else []
+        return files.listdir(self.folder) if files.is_folder(self.folder) else []

@@ -1,30 +1,54 @@
-"""What a run folder holds. docs/training.md lists its files."""
+"""What a run folder holds. docs/training.md lists its files.
+
+Opening a run does not import TensorFlow. Reading its weights does.
+"""
 
 import dataclasses
+import functools
+import hashlib
+import json
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from tfrecords_tools.encoders import EncoderSpec
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.records.data_folder import MANIFEST as DATA_MANIFEST
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
-from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs import shipped, weights
+from vrcda_tf.runs import photo_keys, shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.settings import PHASES, Checkpoint, Path, Precision, Training
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from vrcda_tf.models.captioner import Captioner
+
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
+HISTORY = "history.json"
+PHOTO_KEYS = "training-photos.npy"
+
+Recipes = Mapping[str, Mapping[str, Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSource:
+    """One of the data folders of a run."""
+
+    path: str
+    fingerprint: str
+    weight: float = 1.0  # Passes over its training split in an epoch. At 0, it is only validated on.
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
+    """A run folder. It can be given wherever the path of one is expected."""
+
     path: str
     config: ModelConfig
     training: Training
@@ -32,32 +56,58 @@ class Run:
     encoder: EncoderSpec | None  # None if it was trained on imported features.
     regions: int
     channels: int
-    data_dir: str
-    fingerprint: str  # The data folder's.
+    data_dir: str  # Of several, the one whose validation split chooses the best weights.
+    fingerprint: str  # That data folder's.
+    sources: tuple[DataSource, ...] = ()  # All of its data folders.
+    # The recipe that it began with, by name, as that recipe was then. None if version 0.1 began it.
+    recipes: Recipes | None = dataclasses.field(default_factory=dict, compare=False)
+    plugins: tuple[str, ...] = ()  # The parts that it needs from plugins.
+    vocabulary_is_verified: bool = dataclasses.field(default=True, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        sources = (self.sources or (DataSource(self.data_dir, self.fingerprint),)) if self.data_dir else ()
+        object.__setattr__(self, "sources", sources)
+
+    def __fspath__(self) -> str:
+        return self.path
 
     @staticmethod
     def exists(path: Path) -> bool:
-        return tf.io.gfile.exists(os.path.join(path, MANIFEST))
+        return files.exists(os.path.join(paths.expand(path), MANIFEST))
 
     @classmethod
     def open(cls, path: Path) -> "Run":
-        path = shipped.resolve(os.fspath(path))
-        require(tf.io.gfile.exists(path), f"{path} does not exist. Make it with `vrcda train`.")
+        """Reads a run's settings and vocabulary.
+
+        Args:
+            path: A run folder, or "shipped".
+
+        Raises:
+            UserError: It is no run folder, or its files do not belong together.
+        """
+        path = shipped.resolve(paths.expand(path))
+        require(files.exists(path), f"{path} does not exist. Make it with `vrcda train`.")
         require(cls.exists(path), f"{path} is not a run folder. Give the --run_dir of `vrcda train`.")
         stored = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
         try:
-            return cls(
+            run = cls(
                 path,
                 ModelConfig.from_stored(stored["model"]),
                 Training(**stored["training"]),
                 Vocabulary.read(os.path.join(path, "vocabulary.json")),
                 EncoderSpec.read(path) if stored["encoder"] else None,
                 **stored["data"],
+                sources=tuple(DataSource(**source) for source in stored.get("sources", ())),
+                recipes=stored.get("recipes"),
+                plugins=tuple(stored.get("plugins", ())),
+                vocabulary_is_verified="vocabulary_digest" in stored,
             )
         except (KeyError, TypeError) as error:
             raise UserError(
                 f"The settings in {path} are damaged ({error}). Restore them from a copy."
             ) from None
+        require(stored.get("vocabulary_digest") in (None, _digest(run.vocabulary)), _other_vocabulary(run))
+        return run
 
     @classmethod
     def open_all(cls, paths: Path | Sequence[Path]) -> list["Run"]:
@@ -76,12 +126,32 @@ class Run:
         """A data folder that this run can caption. By default, its own."""
         require(path or self.data_dir, f"The run comes without data. Give --data_dir. {_remedy(self)}")
         require(
-            path or tf.io.gfile.exists(self.data_dir),
+            path or files.exists(self.data_dir),
             f"The run's data folder, {self.data_dir}, is not there. Give --data_dir.",
         )
         data = DataFolder.open(path or self.data_dir)
         self.require_same_features(data)
         return data
+
+    def trained_on(self, data: DataFolder, split: str) -> list[str] | None:
+        """Finds the photos of a split that this run, or one that it was fine-tuned from, has trained on.
+
+        Args:
+            data: Any data folder.
+            split: One of its splits.
+
+        Returns:
+            Their names, or None if the run keeps no record and its own data folder is gone or has changed.
+        """
+        keys = self.training_photo_keys()
+        return None if keys is None else photo_keys.matches(keys, data, split)
+
+    def training_photo_keys(self) -> np.ndarray | None:
+        """The `photo_keys` of its training photos, if they are known."""
+        if files.exists(self.file(PHOTO_KEYS)):
+            return photo_keys.read(self.file(PHOTO_KEYS))
+        data = self._unchanged_local_data()
+        return data and photo_keys.of(data, data.images("train"))
 
     def save(self) -> None:
         """Writes all but the weights, and the manifest last."""
@@ -96,6 +166,10 @@ class Run:
             "data": {
                 name: getattr(self, name) for name in ("regions", "channels", "data_dir", "fingerprint")
             },
+            "sources": [dataclasses.asdict(source) for source in self.sources],
+            "recipes": self.recipes,
+            "plugins": self.plugins,
+            "vocabulary_digest": _digest(self.vocabulary),
         }
         storage.write_json(self.file(MANIFEST), manifest)
 
@@ -118,37 +192,89 @@ class Run:
         return Checkpoints(self.file("checkpoints"))
 
     def history(self) -> list[dict[str, Any]]:
-        """A row an epoch: `phase`, `epoch`, `seconds`, `skipped`, `loss` or `reward`, validation `CIDEr`."""
-        path = self.file("history.json")
-        return storage.read_json(path) if tf.io.gfile.exists(path) else []
+        """A row for each finished epoch. docs/training.md lists the keys."""
+        return storage.read_json(self.file(HISTORY)) if files.exists(self.file(HISTORY)) else self._recovered
 
     def read_weights(self, checkpoint: Checkpoint = "best") -> dict[str, np.ndarray]:
+        """The arrays of a checkpoint, by name."""
+        from vrcda_tf.runs import weights
+
         require(
             checkpoint == "best" or self.path != shipped.FOLDER,
             "The shipped model holds one set of weights. Leave out --checkpoint.",
         )
+        self.require_own_vocabulary()
         if checkpoint == "best":
             best = best_epoch(self.history())
             checkpoint = best["phase"] if best else "latest"
         if checkpoint not in PHASES:
             return self.checkpoints.newest()[0]
         path = self.best_path(checkpoint)
-        require(
-            tf.io.gfile.exists(path), f"{path} does not exist. Give another --checkpoint, such as latest."
-        )
+        require(files.exists(path), f"{path} does not exist. Give another --checkpoint, such as latest.")
         return weights.read(path)[0]
 
-    def load_model(self, checkpoint: Checkpoint = "best", precision: Precision = "float32") -> Captioner:
+    def load_model(self, checkpoint: Checkpoint = "best", precision: Precision = "float32") -> "Captioner":
+        """Builds the run's model.
+
+        Args:
+            checkpoint: `best`, the best of the `xe` or the `scst` phase, or `latest`.
+            precision: The dtype of its weights.
+
+        Returns:
+            The captioner, with those weights.
+
+        Raises:
+            UserError: It needs a plugin that is not loaded. A run never imports one itself.
+        """
+        from vrcda_tf.models.captioner import Captioner
+        from vrcda_tf.runs import weights
+
+        plugins.require_loaded(self.plugins, self.path)
         arrays = self.read_weights(checkpoint)
         model = Captioner(self.config, len(self.vocabulary), self.channels, dtype=precision)
-        weights.assign(weights.named(model), arrays)
+        variables = weights.named(model)
+        require(
+            all(name in arrays and arrays[name].shape == tuple(x.shape) for name, x in variables.items()),
+            f"The weights in {self.path} do not fit its run.json and vocabulary.json. Restore the run's own.",
+        )
+        weights.assign(variables, arrays)
         return model
+
+    def require_own_vocabulary(self) -> None:
+        """Checks the vocabulary of a version 0.1 run, which stored no digest, against its data folder."""
+        data = None if self.vocabulary_is_verified else self._unchanged_local_data()
+        if data:
+            captions = self.vocabulary.tokenize([c for image in data.images("train") for c in image.captions])
+            built = Vocabulary.build([*filter(None, captions)], self.training.min_count).words
+            words = self.vocabulary.words
+            fits = set(built) <= set(words) if self.training.init_from else built == words
+            require(fits, _other_vocabulary(self))
 
     def require_same_features(self, other: "Run | DataFolder") -> None:
         require(
             (other.encoder, other.channels) == (self.encoder, self.channels),
-            f"{self.path} takes {_features(self)}, and {other.path} has {_features(other)}. {_remedy(self)}",
+            f"{self.path} takes {describe_features(self)}, and {other.path} has {describe_features(other)}. "
+            f"{_remedy(self)}",
         )
+
+    @functools.cached_property
+    def _recovered(self) -> list[dict[str, Any]]:
+        """The history, if its file is lost. A checkpoint holds all of it, and best weights their own row."""
+        if self.checkpoints.paths():
+            return self.checkpoints.newest()[1]["history"]
+        from vrcda_tf.runs import weights
+
+        rows = [weights.read(path)[1] for path in map(self.best_path, PHASES) if files.exists(path)]
+        require(all(rows), f"{self.file(HISTORY)} does not exist. Restore it from a copy.")
+        return rows
+
+    def _unchanged_local_data(self) -> DataFolder | None:
+        """The run's one data folder, if it is on this machine as it was in training."""
+        manifest = os.path.join(self.data_dir, DATA_MANIFEST)
+        if len(self.sources) != 1 or files.is_remote(manifest) or not files.exists(manifest):
+            return None
+        data = DataFolder.open(self.data_dir)
+        return data if data.fingerprint == self.fingerprint else None
 
 
 def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
@@ -158,7 +284,16 @@ def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
     return max(history, key=lambda row: row["CIDEr"], default=None)
 
 
-def _features(folder: Run | DataFolder) -> str:
+def _digest(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256(json.dumps(vocabulary.words).encode()).hexdigest()[:16]
+
+
+def _other_vocabulary(run: Run) -> str:
+    return f"{run.file('vocabulary.json')} is not the one that this run was trained with. Restore its own."
+
+
+def describe_features(folder: Run | DataFolder) -> str:
+    """A phrase such as "resnet50 features at --grid=6"."""
     if not folder.encoder:
         return f"imported features of width {folder.channels}"
     return f"{folder.encoder.name} features" + (f" at --grid={grid}" if (grid := folder.encoder.grid) else "")
@@ -168,4 +303,6 @@ def _remedy(run: Run) -> str:
     if not run.encoder:
         return "Prepare the data with --features from the same extractor."
     grid = f"--grid={run.encoder.grid}" if run.encoder.grid else "no --grid"
-    return f"Prepare the data with --encoder={run.encoder.file or run.encoder.name} and {grid}."
+    like = shipped.NAME if run.path == shipped.FOLDER else run.path
+    encoder = run.encoder.file or run.encoder.name
+    return f"Prepare the data with --encoder={encoder} and {grid}, or with --like={like}."

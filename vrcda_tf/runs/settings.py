@@ -6,6 +6,7 @@ import os
 from typing import Annotated, Literal
 
 from tfrecords_tools.io.errors import check_range, require
+from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.text import tokenizers
 
 PHASES = ("xe", "scst")
@@ -22,37 +23,44 @@ class Training:
     scst_epochs: Annotated[int, "Epochs of SCST, from the best cross-entropy weights."] = 3
     patience: Annotated[int, "End a phase after this many epochs with no better CIDEr. 0 never does."] = 0
     batch_size: Annotated[int, "Images in an update, over all devices."] = 16
-    captions_per_image: Annotated[int, "Captions of each image in an update: references, or samples."] = 5
+    captions_per_image: Annotated[
+        int,
+        "Captions of each image in an update. If most images have fewer and neither this nor --batch_size is "
+        "given, a new run chooses both, and covers all captions in each epoch.",
+    ] = 5
     seed: Annotated[int, "Seed of the weights, the data's order, dropout and sampling."] = 0
-    init_from: Annotated[str | None, "A run folder whose best weights to start from, or shipped."] = None
+    init_from: Annotated[str | None, "Fine-tune the best weights of this run folder, or of shipped."] = None
 
     tokenizer: Annotated[
-        tokenizers.Tokenizer | None, "How to split words. By default, told from the text."
+        tokenizers.Tokenizer | None, "How to split words. By default, detected from the captions."
     ] = None
     min_count: Annotated[int | None, "Words seen less often are unknown. By default 1, 2 or 5, by size."] = (
         None
     )
 
     optimizer: Annotated[Literal["adam", "sgd"], "The update rule."] = "adam"
-    learning_rate: Annotated[float, "The highest rate of cross-entropy training."] = 2e-3
-    scst_learning_rate: Annotated[float, "The highest rate of SCST."] = 2e-4
-    schedule: Annotated[Literal["cosine", "step", "constant"], "How the rate falls in each phase."] = "cosine"
-    warmup: Annotated[float, "Share of each phase over which the rate rises from 0."] = 0.03
+    learning_rate: Annotated[float, "Peak learning rate of cross-entropy training."] = 2e-3
+    scst_learning_rate: Annotated[float, "Peak learning rate of SCST."] = 2e-4
+    schedule: Annotated[Literal["cosine", "step", "constant"], "Learning rate decay in each phase."] = (
+        "cosine"
+    )
+    warmup: Annotated[float, "Fraction of each phase over which the learning rate rises from 0."] = 0.03
     decay_after: Annotated[int, "With the step schedule: epochs before the first decay."] = 10
     decay_every: Annotated[int, "With the step schedule: epochs between decays."] = 3
     decay_rate: Annotated[float, "With the step schedule: the factor of each decay."] = 0.8
     momentum: Annotated[float, "Adam's β1, or SGD's momentum."] = 0.9
-    weight_decay: Annotated[float, "Decay of the matrices apart from their gradient, as in AdamW."] = 0.05
+    weight_decay: Annotated[float, "Decoupled weight decay of the matrices, as in AdamW."] = 0.05
     l2: Annotated[float, "λ of a penalty λ ‖θ‖² in the loss."] = 0.0
-    clip_norm: Annotated[float, "The largest norm of the whole gradient. 0 never clips."] = 5.0
+    clip_norm: Annotated[float, "Clip the gradient to this global norm. 0 never clips."] = 5.0
 
     label_smoothing: Annotated[float, "Probability that the targets spread over all words."] = 0.1
     draft_loss: Annotated[float, "Weight of the first pass's own cross-entropy, beside the mixture's."] = 0.3
-    scheduled_sampling: Annotated[float, "Chance of reading the model's own word, reached at the end."] = 0.0
-    baseline: Annotated[Literal["mean", "greedy"], "SCST's: the other samples' mean reward, or greedy's."] = (
-        "mean"
-    )
-    scst_temperature: Annotated[float, "SCST samples from p ** (1 / this), and learns through that."] = 0.5
+    scheduled_sampling: Annotated[float, "Final probability of feeding the model its own word."] = 0.0
+    baseline: Annotated[
+        Literal["mean", "greedy"],
+        "SCST's baseline: the mean reward of the other samples, or the greedy caption's.",
+    ] = "mean"
+    scst_temperature: Annotated[float, "The softmax temperature at which SCST samples."] = 0.5
 
     all_captions: Annotated[
         bool, "Cover every caption in each cross-entropy epoch, not just --captions_per_image of each image."
@@ -73,6 +81,7 @@ class Training:
     ] = None
 
     def __post_init__(self) -> None:
+        check_types(self)
         check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm", 0)
         check_range(self, "batch_size captions_per_image min_count decay_every", 1, 100_000)
         check_range(self, "scst_samples scst_batch_size scst_min_captions", 1, 100_000)
@@ -90,6 +99,9 @@ class Training:
     def samples(self) -> int:
         """How many captions SCST samples for each image."""
         return self.scst_samples or self.captions_per_image
+
+    def images_per_update(self, phase: str) -> int:
+        return self.batch_size if phase == "xe" else self.scst_batch_size or self.batch_size
 
     def epochs(self, phase: str) -> int:
         return self.xe_epochs if phase == "xe" else self.scst_epochs
@@ -109,7 +121,7 @@ class Training:
 
 @dataclasses.dataclass(frozen=True)
 class Hardware:
-    """These may change each time that a run resumes."""
+    """Where and how the steps run. These settings may change each time that a run resumes."""
 
     strategy: Annotated[
         Literal["auto", "mirrored", "multi_worker", "tpu"],
@@ -117,14 +129,18 @@ class Hardware:
     ] = "auto"
     tpu: Annotated[str | None, "The TPU's name. On a TPU VM, local."] = None
     precision: Annotated[
-        Literal["auto", "float32", "bfloat16"], "Of the arithmetic. auto is bfloat16 on a TPU or a newer GPU."
+        Literal["auto", "float32", "bfloat16"], "The compute dtype. auto is bfloat16 on a TPU or a newer GPU."
     ] = "auto"
     xla: Annotated[bool, "Compile the steps with XLA. --noxla starts sooner, and runs slower."] = True
-    accumulate: Annotated[int, "Take each device's share of a batch in this many passes, to save memory."] = 1
+    accumulate: Annotated[int, "Accumulate gradients over this many passes, to save memory."] = 1
     steps_per_call: Annotated[int, "Updates in each call from the host. About 50 suits a TPU."] = 1
     checkpoint_steps: Annotated[int, "Updates between checkpoints. Each epoch also ends with one."] = 500
+    deterministic: Annotated[
+        bool, "Use only deterministic GPU kernels, so that a run repeats bit for bit. It is slower."
+    ] = False
 
     def __post_init__(self) -> None:
+        check_types(self)
         check_range(self, "accumulate steps_per_call checkpoint_steps", 1)
         require(self.tpu or self.strategy != "tpu", "--strategy=tpu needs --tpu=NAME, or --tpu=local.")
         require(not self.tpu or self.strategy in ("auto", "tpu"), "--tpu needs --strategy=tpu.")

@@ -1,21 +1,29 @@
-"""The training split's captions as ids."""
+"""Captions as words and as ids. Only the functions that give tensors import TensorFlow."""
+
+from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import tensorflow as tf
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import END, UNKNOWN, Vocabulary
 
+if TYPE_CHECKING:
+    import tensorflow as tf
+
 Words = list[list[list[str]]]  # [image, caption, word]
 
 
-def tokenize(images: Sequence[CaptionedImage], tokenizer: tokenizers.Tokenizer) -> Words:
+def tokenize(
+    images: Sequence[CaptionedImage], tokenizer: tokenizers.Tokenizer, revision: int = tokenizers.REVISION
+) -> Words:
     """Each image's captions as words. A caption with no words is left out."""
-    words = iter(tokenizers.tokenize([caption for image in images for caption in image.captions], tokenizer))
+    captions = [caption for image in images for caption in image.captions]
+    words = iter(tokenizers.tokenize(captions, tokenizer, revision))
     return [[*filter(None, itertools.islice(words, len(image.captions)))] for image in images]
 
 
@@ -25,6 +33,8 @@ def encode(words: Words, vocabulary: Vocabulary) -> tf.RaggedTensor:
     A word outside the vocabulary gets an id of its own past the vocabulary's end. Cross-entropy reads all of
     those as the unknown word, while the reward tells them apart as the metric does.
     """
+    import tensorflow as tf
+
     captions = [*itertools.chain(*words)]
     ids = vocabulary.extended(itertools.chain(*captions)).ids
     flat = np.fromiter(itertools.chain(*([*map(ids.get, caption), END] for caption in captions)), np.int32)
@@ -40,4 +50,6 @@ def log_frequencies(captions: tf.RaggedTensor, vocabulary: Vocabulary) -> np.nda
 
 def known(ids: tf.Tensor, vocabulary_size: int) -> tf.Tensor:
     """The ids as the model knows them."""
+    import tensorflow as tf
+
     return tf.where(ids < vocabulary_size, ids, UNKNOWN)

@@ -3,12 +3,15 @@
 import functools
 import json
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+import tqdm
 
+from tfrecords_tools import devices
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.runs.settings import Hardware
 
@@ -17,10 +20,13 @@ class Devices:
     """A `tf.distribute` strategy, and the few things that training asks of it."""
 
     def __init__(self, hardware: Hardware) -> None:
+        devices.enable_memory_growth()
+        if hardware.deterministic:
+            tf.config.experimental.enable_op_determinism()
         self.hardware, self.strategy = hardware, _strategy(hardware.strategy, hardware.tpu)
         self.replicas = self.strategy.num_replicas_in_sync
-        several = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
-        self.is_chief = not several or self.strategy.extended.should_checkpoint
+        self.several_workers = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        self.is_chief = not self.several_workers or self.strategy.extended.should_checkpoint
         self.compile = functools.partial(tf.function, jit_compile=hardware.xla, autograph=False)
 
     @property
@@ -31,20 +37,33 @@ class Devices:
         suits = self.hardware.precision == "auto" and (self.hardware.tpu or oldest >= (8,))
         return "mixed_bfloat16" if suits or self.hardware.precision == "bfloat16" else "float32"
 
-    def spread(self, function: Callable[..., tf.Tensor]) -> Callable[..., np.ndarray]:
+    def describe(self) -> str:
+        """A phrase such as "2 GPUs (NVIDIA A100), as 2 replicas, in mixed_bfloat16"."""
+        name = f"the TPU {self.hardware.tpu}" if self.hardware.tpu else devices.describe()
+        workers = " on this worker" if self.several_workers else ""
+        replicas = f", as {self.replicas} replicas" if self.replicas > 1 else ""
+        return f"{name}{workers}{replicas}, in {self.policy}"
+
+    def say(self, message: str | None) -> None:
+        """Prints a message to standard error, above any progress bar, on the chief worker only."""
+        if message and self.is_chief:
+            tqdm.tqdm.write(message, sys.stderr)
+
+    def spread(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """`function` on a share of the rows on each replica. Every worker gets all the results, in order."""
 
         @tf.function(autograph=False)
-        def run(shares: Any) -> tf.Tensor:
+        def run(shares: Any) -> Any:
             # Given a compiled function itself, the strategy would compile all its replicas as one.
             return self.strategy.gather(self.strategy.run(lambda *own: function(*own), shares), axis=0)
 
-        def call(*arrays: np.ndarray) -> np.ndarray:
+        def call(*arrays: np.ndarray) -> Any:
             def share(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
                 own = context.replica_id_in_sync_group
                 return tuple(tf.constant(np.split(array, self.replicas)[own]) for array in arrays)
 
-            return run(self.strategy.experimental_distribute_values_from_function(share)).numpy()
+            results = run(self.strategy.experimental_distribute_values_from_function(share))
+            return tf.nest.map_structure(np.asarray, results)
 
         return call
 

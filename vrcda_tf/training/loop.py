@@ -1,22 +1,24 @@
 """The outer loop of a phase: steps, validation, checkpoints and stopping. It knows nothing of the loss."""
 
+import copy
 import dataclasses
 import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import tqdm
 
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.records.pipeline import Batch
 from vrcda_tf.runs.settings import Training
-from vrcda_tf.training import run_writer
 from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.optimizer import Optimizer
-from vrcda_tf.training.progress import Progress, means
+from vrcda_tf.training.progress import Progress, describe, means
 from vrcda_tf.training.run_writer import RunWriter
+from vrcda_tf.training.signals import Interrupted
 from vrcda_tf.training.steps import Steps
+from vrcda_tf.training.validation import Validation
 
 MAX_FAILURES = 20
 
@@ -26,12 +28,13 @@ class Loop:
     settings: Training
     devices: Devices
     writer: RunWriter
-    validate: Callable[[], float] | None
+    validate: Validation | None
     epoch_steps: int
     signals: list[int]  # Those that have come.
+    on_epoch: Callable[[dict[str, Any]], object]
 
     def run(self, progress: Progress, steps: Steps, optimizer: Optimizer, batches: Iterator[Batch]) -> None:
-        """Trains until the phase is over. After a signal, it saves and raises `SystemExit`."""
+        """Trains until the phase is over. After a signal, it saves and raises `Interrupted`."""
         phase, every = progress.phase, self.devices.hardware.checkpoint_steps
         total = self.settings.epochs(phase) * self.epoch_steps
         hidden = None if self.devices.is_chief else True  # None hides it where there is no terminal.
@@ -51,8 +54,10 @@ class Loop:
                 if count == left or stop or progress.all_steps % every == 0:
                     self.writer.save(progress, optimizer.weights, optimizer.variables)
                 if stop:
-                    bar.write(f"Saved at {phase} step {progress.step}. The same command resumes.", sys.stderr)
-                    raise SystemExit(128 + (self.signals or [signal.SIGTERM])[0])
+                    self.devices.say(f"Saved at {phase} step {progress.step}. The same command resumes.")
+                    raise Interrupted((self.signals or [signal.SIGTERM])[0])
+                if count == left:
+                    self.on_epoch(copy.deepcopy(progress.history[-1]))
 
     def _advance(
         self, progress: Progress, steps: Steps, batches: Iterator[Batch], count: int, total: int
@@ -74,9 +79,13 @@ class Loop:
 
     def _end_epoch(self, progress: Progress, minutes_left: float) -> None:
         start = time.monotonic()
-        row = progress.end_epoch(self.validate() if self.validate else None, time.monotonic() - start)
-        if self.validate:
-            self.writer.plot(progress, {"validation_CIDEr": row["CIDEr"]})
-        if self.devices.is_chief:
-            left = f"; {minutes_left:.0f} min left in this phase" if minutes_left >= 1 else ""
-            tqdm.tqdm.write(run_writer.describe(row) + left, sys.stderr)
+        result = self.validate() if self.validate else None
+        row = progress.end_epoch(result.scores if result else {}, time.monotonic() - start)
+        if result:
+            values = {"samples": result.samples}
+            for suffix, own in {"": row, **{f"/{n}": x for n, x in row.get("folders", {}).items()}}.items():
+                values[f"validation_CIDEr{suffix}"] = own["CIDEr"]
+                values[f"validation_loss{suffix}"] = own["validation_loss"]
+            self.writer.plot(progress, values)
+        left = f"; {minutes_left:.0f} min left in this phase" if minutes_left >= 1 else ""
+        self.devices.say(describe(row) + left)

@@ -4,66 +4,86 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 
 import filelock
-import tensorflow as tf
 
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import Vocabulary
+from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ARCHITECTURE, ModelConfig
-from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Training
+from vrcda_tf.runs import shipped
+from vrcda_tf.runs.checkpoints import Checkpoints
+from vrcda_tf.runs.run import HISTORY, Recipes, Run
+from vrcda_tf.runs.settings import PHASES, Training
 from vrcda_tf.training import corpus
+from vrcda_tf.training.data import TrainingData, absolute
+from vrcda_tf.training.progress import Progress
 
 LOCK = "train.lock"
 STARTED = "started"  # Written first, so that a start that was cut off is known as ours.
-_FIXED = ("batch_size", "seed", "init_from", "tokenizer", "min_count", "optimizer")
+_FIXED = ("batch_size", "all_captions", "seed", "init_from", "tokenizer", "min_count", "optimizer")
+_SHIPPED_IN_0_1 = {"model": "vrcda", "width": 256, "beta": "softmax"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What to train, with every setting worked out."""
+
+    path: str
+    data: TrainingData
+    config: ModelConfig
+    settings: Training
+    recipes: Recipes | None
 
 
 def resumable(path: str) -> Run | None:
-    """The run in a folder, if it has anything to resume."""
-    run = Run.open(path) if Run.exists(path) else None
-    return run if run and (run.checkpoints.paths() or run.history()) else None
+    """The run in a folder, if it has come as far as its first checkpoint."""
+    if not Run.exists(path):
+        return None
+    history = os.path.join(path, HISTORY)
+    if files.exists(history):
+        has_epochs = bool(storage.read_json(history))
+    else:
+        has_epochs = any(files.exists(os.path.join(path, f"best-{phase}.npz")) for phase in PHASES)
+    return Run.open(path) if has_epochs or Checkpoints(os.path.join(path, "checkpoints")).paths() else None
 
 
-def plan(path: str, data: DataFolder, config: ModelConfig, settings: Training) -> tuple[Run, corpus.Words]:
-    """The run that these settings describe, and its training captions. Nothing is written."""
-    images = data.images("train")
-    stored = resumable(path)
+def plan(request: Request, stored: Run | None) -> tuple[Run, corpus.Words]:
+    """The run that a request describes, and its training captions. Nothing is written.
+
+    Args:
+        request: What to train.
+        stored: The `resumable` run in its folder, if there is one.
+    """
+    data, settings = request.data, request.settings
     source = Run.open(settings.init_from) if settings.init_from and not stored else None
+    if settings.init_from == shipped.NAME and (earlier := stored or source):
+        request = dataclasses.replace(request, config=_fitting_shipped(request.config, earlier, not stored))
     if stored:
-        _require_resumable(stored, data, config, settings)
+        _require_resumable(stored, request)
     elif source:
-        require(
-            os.path.normpath(path) != settings.init_from,
-            f"--run_dir and --init_from both say {path}. Give a new --run_dir.",
-        )
-        source.require_same_features(data)
-        _require_same(source, source.config, config, ARCHITECTURE, "Leave that flag out")
-        require(
-            settings.tokenizer in (None, source.vocabulary.tokenizer),
-            f"{source.path} splits words by --tokenizer={source.vocabulary.tokenizer}. Leave that flag out.",
-        )
+        _require_starting_point(source, request)
     require(
         settings.xe_epochs or settings.init_from or (stored and stored.history()),
         "SCST needs cross-entropy training before it. Raise --xe_epochs, or give a run as --init_from.",
     )
+    plugins.require_known("reward", settings.reward)
 
-    earlier = stored or source
-    suited = settings.tokenizer or tokenizers.detect(
-        [caption for image in images for caption in image.captions]
-    )
+    images, earlier = data.images, stored or source
+    suited = settings.tokenizer or tokenizers.detect([text for image in images for text in image.captions])
     tokenizer = earlier.vocabulary.tokenizer if earlier else suited
     require(
         not source or suited != "characters" or tokenizer == suited,
         "These captions have no spaces between words, and the model of --init_from splits at spaces. "
         f"Leave that flag out, or insist with --tokenizer={tokenizer}.",
     )
-    words = corpus.tokenize(images, tokenizer)
+    words = corpus.tokenize(
+        images, tokenizer, earlier.vocabulary.revision if earlier else tokenizers.REVISION
+    )
     if stored:
         vocabulary = stored.vocabulary
     else:
@@ -72,21 +92,41 @@ def plan(path: str, data: DataFolder, config: ModelConfig, settings: Training) -
             len(vocabulary) > 2, "No word of the training captions is frequent enough. Lower --min_count."
         )
         vocabulary = source.vocabulary.extended(vocabulary.words) if source else vocabulary
-    data_dir = data.path if _is_remote(data.path) else os.path.abspath(data.path)
-    facts = (data.encoder, data.regions, data.channels, data_dir, data.fingerprint)
-    return Run(path, config, settings, vocabulary, *facts), words
+    require(
+        not settings.scst_epochs or max(map(len, words)) >= settings.scst_min_captions,
+        f"No training image has --scst_min_captions={settings.scst_min_captions} captions. Lower it.",
+    )
+    main, regions = data.main, max(folder.regions for folder in data.folders)
+    facts = (main.encoder, regions, main.channels, absolute(main), main.fingerprint, data.sources)
+    needed = tuple(plugins.needed(request.config, settings.reward))
+    return Run(request.path, request.config, settings, vocabulary, *facts, request.recipes, needed), words
+
+
+def require_continuation(stored: Run, settings: Training, progress: Progress) -> None:
+    """Refuses a change of settings that comes too late for where the run stands."""
+    if progress.phase == "xe":
+        return
+    before, remedy = stored.training, "Start a new run with --init_from"
+    require(
+        settings.xe_epochs <= max(before.xe_epochs, len(progress.epochs("xe"))),
+        f"{stored.path} has gone on to SCST, so --xe_epochs cannot rise. {remedy}.",
+    )
+    before, settings = (
+        dataclasses.replace(x, scst_batch_size=x.images_per_update("scst")) for x in (before, settings)
+    )
+    _require_same(stored, before, settings, ("scst_batch_size", "scst_min_captions"), remedy)
 
 
 @contextlib.contextmanager
 def claimed(path: str) -> Iterator[None]:
     """Makes the folder a run's. While inside, no other trainer can take it, if it is local."""
-    if not Run.exists(path) and not tf.io.gfile.exists(os.path.join(path, STARTED)):
+    if not Run.exists(path) and not files.exists(os.path.join(path, STARTED)):
         storage.require_empty(path, "--run_dir")
         storage.write_bytes(os.path.join(path, STARTED), b"")
     with contextlib.ExitStack() as held:
-        if not _is_remote(path):
+        if not files.is_remote(path):
             try:
-                held.enter_context(filelock.FileLock(os.path.join(path, LOCK), blocking=False))
+                held.enter_context(filelock.FileLock(os.path.join(path, LOCK), timeout=0))
             except filelock.Timeout:
                 raise UserError(
                     f"Another trainer is using {path}. Stop it, or give another --run_dir."
@@ -94,22 +134,67 @@ def claimed(path: str) -> Iterator[None]:
         yield
 
 
-def _require_resumable(run: Run, data: DataFolder, config: ModelConfig, settings: Training) -> None:
+def _fitting_shipped(config: ModelConfig, earlier: Run, is_new: bool) -> ModelConfig:
+    """Keeps a command that fine-tunes the shipped model working when a release replaces that model.
+
+    Args:
+        config: The model that is asked for.
+        earlier: The run that is resumed, or else the shipped model.
+        is_new: Whether the run is new.
+
+    Returns:
+        The config, with the earlier run's architecture wherever it names a default or a shipped model's.
+    """
+    shipped_now = Run.open(shipped.NAME).config
+    if config == shipped_now:
+        return earlier.config
+    stale = (_SHIPPED_IN_0_1, dataclasses.asdict(ModelConfig()), dataclasses.asdict(shipped_now))
+    changes = {
+        name: getattr(earlier.config, name)
+        for name in ARCHITECTURE
+        if (value := getattr(config, name)) != getattr(earlier.config, name)
+        and any((name, value) in known.items() for known in stale)
+    }
+    if changes and is_new:
+        flags = " ".join(f"--{name}={value}" for name, value in changes.items())
+        print(f"The shipped model has {flags}, so this run has too.", file=sys.stderr)
+    return dataclasses.replace(config, **changes)
+
+
+def _require_starting_point(source: Run, request: Request) -> None:
+    settings = request.settings
+    require(
+        os.path.abspath(request.path) != os.path.abspath(paths.expand(settings.init_from or "")),
+        f"--run_dir and --init_from both say {request.path}. Give a new --run_dir.",
+    )
+    source.require_same_features(request.data.main)
+    _require_same(source, source.config, request.config, ARCHITECTURE, "Leave that flag out")
+    require(
+        settings.tokenizer in (None, source.vocabulary.tokenizer),
+        f"{source.path} splits words by --tokenizer={source.vocabulary.tokenizer}. Leave that flag out.",
+    )
+
+
+def _require_resumable(run: Run, request: Request) -> None:
     remedy = f"train into a new --run_dir, perhaps with --init_from={run.path}"
     require(
-        data.fingerprint == run.fingerprint,
-        f"{run.path} was trained on other data ({run.data_dir}). Give that, or {remedy}.",
+        [data.fingerprint for data in request.data.folders] == [source.fingerprint for source in run.sources],
+        f"{run.path} was trained on other data ({','.join(source.path for source in run.sources)}). "
+        f"Give that, or {remedy}.",
     )
-    names = tuple(field.name for field in dataclasses.fields(config))
-    _require_same(run, run.config, config, names, f"Leave that flag out, or {remedy}")
-    _require_same(run, run.training, settings, _FIXED, f"Leave that flag out, or {remedy}")
+    remedy = f"Leave that flag out, or {remedy}"
+    weights = tuple(source.weight for source in run.sources)
+    require(
+        request.data.weights == weights,
+        f"{run.path} was trained with --data_weights={','.join(f'{w:g}' for w in weights)}. {remedy}.",
+    )
+    _require_same(run, run.config, request.config, [f.name for f in dataclasses.fields(run.config)], remedy)
+    grouping = ["captions_per_image"] if run.training.all_captions else []  # It sets the length of an epoch.
+    _require_same(run, run.training, request.settings, [*_FIXED, *grouping], remedy)
+    run.require_own_vocabulary()
 
 
-def _require_same(run: Run, old: object, new: object, names: tuple[str, ...], remedy: str) -> None:
+def _require_same(run: Run, old: object, new: object, names: Sequence[str], remedy: str) -> None:
     for name in names:
         was, now = getattr(old, name), getattr(new, name)
         require(was == now, f"{run.path} was trained with --{name}={was}, not {now}. {remedy}.")
-
-
-def _is_remote(path: str) -> bool:
-    return "://" in path

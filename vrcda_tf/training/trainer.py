@@ -1,32 +1,44 @@
-"""Trains a run from wherever it stands: cross-entropy, then SCST from the best of that."""
+"""Trains a run from wherever it stands: cross-entropy, then SCST from the best weights of that."""
 
 import contextlib
+import dataclasses
+import functools
 import os
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.devices import unused_gpu_warning
+from tfrecords_tools.io import files, paths
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.records import pipeline
-from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import weights
-from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import PHASES, Training
-from vrcda_tf.training import corpus, run_setup, signals
-from vrcda_tf.training.devices import Devices, Hardware
+from vrcda_tf.runs.run import PHOTO_KEYS, Run
+from vrcda_tf.runs.settings import PHASES, Hardware, Training
+from vrcda_tf.training import advice, corpus, failures, run_setup, signals
+from vrcda_tf.training.data import TrainingData
+from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.initialization import initial_weights
 from vrcda_tf.training.loop import Loop
 from vrcda_tf.training.objectives import make_objective
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.progress import Progress
+from vrcda_tf.training.run_setup import Request
 from vrcda_tf.training.run_writer import RunWriter
 from vrcda_tf.training.steps import Steps
 from vrcda_tf.training.validation import Validation
+
+OnEpoch = Callable[[dict[str, Any]], object]
+
+# SCST cuts a reference this many words past --max_words, where CIDEr-D's length penalty is under 1e-7.
+_REFERENCE_MARGIN = 36
+# It compares with this many references of an image, or with as many as a tenth of the images have.
+_REFERENCES = 10
 
 
 def train(
@@ -36,111 +48,184 @@ def train(
     settings: Training = Training(),
     hardware: Hardware = Hardware(),
 ) -> Run:
-    """Trains a new run, or resumes one."""
-    devices, data = Devices(hardware), DataFolder.open(data_dir)
-    require(
-        settings.batch_size % (devices.replicas * hardware.accumulate) == 0,
-        f"--batch_size={settings.batch_size} must be a multiple of the {devices.replicas} device(s) "
-        f"times --accumulate={hardware.accumulate}.",
-    )
-    run, words = run_setup.plan(os.fspath(run_dir), data, config, settings)
-    with devices.strategy.scope():
-        keras.utils.set_random_seed(settings.seed)
-        model = Captioner(config, len(run.vocabulary), data.channels, dtype=devices.policy)
-    with _explaining_failures(run), pipeline.naming_damage(data), contextlib.ExitStack() as held:
+    """Trains a new run, or resumes one, with every setting spelt out.
+
+    `vrcda_tf.train` also takes recipes, keeps a run's stored settings, and chooses batch sizes.
+
+    Args:
+        data_dir: A data folder.
+        run_dir: The run folder to write, or to resume.
+        config: The model.
+        settings: How it is trained.
+        hardware: Where it is trained.
+
+    Returns:
+        The trained run.
+
+    Raises:
+        SystemExit: After Ctrl-C or SIGTERM, once a checkpoint is saved.
+    """
+    path = paths.expand(run_dir)
+    data, stored = TrainingData.open(data_dir), run_setup.resumable(path)
+    earlier = stored or (Run.open(settings.init_from) if settings.init_from else None)
+    if earlier and config.beta == ModelConfig().beta:  # The default may have changed since that run began.
+        config = dataclasses.replace(config, beta=earlier.config.beta)
+    with signals.exiting():
+        return fit(Request(path, data, config, settings, stored.recipes if stored else {}), hardware)
+
+
+def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
+    """Carries out a request. After a signal, it saves and raises `signals.Interrupted`."""
+    devices, stored = Devices(hardware), run_setup.resumable(request.path)
+    _require_even_shares(request.settings, devices)
+    run, words = run_setup.plan(request, stored)
+    trainer = _Trainer(run, request.data, corpus.encode(words, run.vocabulary), devices, on_epoch)
+    with (
+        failures.explained(run, devices.several_workers),
+        pipeline.naming_damage(*request.data.folders),
+        contextlib.ExitStack() as held,
+    ):
+        # These may still find a mistake in the settings, so they come before anything is written.
+        arrays = {} if stored else initial_weights(run, trainer.model, trainer.captions)
+        photos = None if stored and files.exists(run.file(PHOTO_KEYS)) else trainer.photo_keys(not stored)
         if devices.is_chief:
             held.enter_context(run_setup.claimed(run.path))
+
+        progress = Progress()
+        if stored:
+            arrays, note = run.checkpoints.newest()
+            progress = Progress(**note)
+            run_setup.require_continuation(stored, run.training, progress)
+        else:
+            updates = trainer.training_set("xe").steps_per_epoch(run.training.batch_size)
+            devices.say("\n".join(advice.before_training(run, request.data, words, updates)))
+        devices.say(_starting_message(run, progress, bool(stored)))
+        require(
+            devices.agree(progress.all_steps),
+            f"The workers see different files in {run.path}. Share that folder.",
+        )
         writer = held.enter_context(contextlib.closing(RunWriter(run, devices.is_chief)))
-        _train(run, data, corpus.encode(words, run.vocabulary), model, devices, writer)
+        writer.begin(progress, photos)
+        trainer.train(progress, arrays, writer)
+        devices.agree(0)  # No worker leaves while another may still need it.
     return run
 
 
-def _train(
-    run: Run,
-    data: DataFolder,
-    captions: tf.RaggedTensor,
-    model: Captioner,
-    devices: Devices,
-    writer: RunWriter,
-) -> None:
-    settings, variables = run.training, weights.named(model)
-    if run_setup.resumable(run.path):
-        arrays, note = run.checkpoints.newest()
-        progress = Progress(**note)
-        _require_order(run, progress)
-        _say(devices, f"Resuming {run.path} at {progress.phase} step {progress.step}.")
-    else:
-        arrays, progress = initial_weights(run, model, captions), Progress()
-    require(
-        devices.agree(progress.all_steps),
-        f"The workers see different files in {run.path}. Share that folder.",
-    )
-    writer.begin(progress)
-    weights.assign(variables, arrays)
-    validate = Validation(model, run.vocabulary, data, devices) if "val" in data.splits else None
+@dataclasses.dataclass
+class _Trainer:
+    run: Run
+    data: TrainingData
+    captions: tf.RaggedTensor  # Ids [image, caption, word] of the training images.
+    devices: Devices
+    on_epoch: OnEpoch | None
+    _has_warned: bool = False
 
-    for phase in (phase for phase in PHASES if not progress.is_over(phase, settings)):
-        with devices.strategy.scope():
-            optimizer = Optimizer(variables, settings)
-            objective = make_objective(phase, model, settings, run.vocabulary, captions)
-        if phase != progress.phase:
-            devices.agree(0)  # The chief has written the best weights.
-            weights.assign(variables, run.read_weights("xe") if progress.history else arrays)
-            progress.phase, progress.step, progress.totals = phase, 0, {}
-        elif progress.step:
-            weights.assign(optimizer.variables, arrays)
-        arrays = {}
-        steps = Steps(objective, optimizer, devices, f"{settings.seed}/{phase}")
-        batches = _batches(data, captions, settings, devices, progress)
-        _say(devices, f"Compiling the {phase} step for {devices.replicas} device(s), in {devices.policy}.")
-        with signals.caught() as received:
-            epoch_steps = pipeline.steps_per_epoch(data, settings.batch_size)
-            Loop(settings, devices, writer, validate, epoch_steps, received).run(
-                progress, steps, optimizer, batches
+    @functools.cached_property
+    def model(self) -> Captioner:
+        run = self.run
+        with self.devices.strategy.scope():
+            keras.utils.set_random_seed(run.training.seed)
+            return Captioner(run.config, len(run.vocabulary), run.channels, dtype=self.devices.policy)
+
+    def photo_keys(self, is_new: bool) -> np.ndarray:
+        """The keys of the training photos. A new run adds those of the run that it starts from."""
+        source = self.run.training.init_from
+        inherited = Run.open(source).training_photo_keys() if source and is_new else None
+        return np.unique(np.concatenate([*self.data.photo_keys, *([] if inherited is None else [inherited])]))
+
+    def training_set(self, phase: str) -> pipeline.TrainingSet:
+        """A phase's examples. No one caption or image sets the shape of their batches."""
+        settings, max_words = self.run.training, self.run.config.max_words
+        folders, folder_weights = zip(*self.data.trained, strict=True)
+        make = functools.partial(pipeline.TrainingSet, folders, self.captions, folder_weights)
+        if phase == "xe":
+            return make(
+                group_size=settings.captions_per_image,
+                max_length=max_words + 1,
+                all_captions=settings.all_captions,
             )
-    devices.agree(0)  # No worker leaves while another may still need it.
-
-
-def _require_order(run: Run, progress: Progress) -> None:
-    before = Run.open(run.path).training.xe_epochs
-    require(
-        progress.phase == "xe" or run.training.xe_epochs <= max(before, len(progress.epochs("xe"))),
-        f"{run.path} has gone on to SCST, so --xe_epochs cannot rise. Start a new run with --init_from.",
-    )
-
-
-def _batches(
-    data: DataFolder, captions: tf.RaggedTensor, settings: Training, devices: Devices, progress: Progress
-) -> Iterator[pipeline.Batch]:
-    seed = 2 * settings.seed + PHASES.index(progress.phase)
-
-    def own(context: tf.distribute.InputContext) -> tf.data.Dataset:
-        parts = np.arange(devices.replicas).reshape(context.num_input_pipelines, -1)[
-            context.input_pipeline_id
-        ]
-        return pipeline.shuffled(
-            data, captions, settings.batch_size, seed, progress.step, devices.replicas, parts
+        usual = int(np.percentile(self.captions.row_lengths(), 90, method="lower"))
+        return make(
+            group_size=max(_REFERENCES, usual),
+            max_length=max_words + _REFERENCE_MARGIN,
+            min_captions=settings.scst_min_captions if settings.scst_min_captions > 1 else 0,
         )
 
-    return iter(devices.strategy.distribute_datasets_from_function(own))
+    def train(self, progress: Progress, arrays: dict[str, np.ndarray], writer: RunWriter) -> None:
+        """Runs the phases that are left, from the weights and the optimizer's state in `arrays`."""
+        run, settings, devices = self.run, self.run.training, self.devices
+        phases = _phases_left(progress, settings)
+        if not phases:
+            return
+        devices.say(None if devices.hardware.tpu else unused_gpu_warning())
+        devices.say(f"Training on {devices.describe()}.")
+        variables = weights.named(self.model)
+        weights.assign(variables, arrays)
+        validate = Validation(self.model, run.vocabulary, self.data, devices) if self.data.validated else None
+
+        with signals.caught() as received:
+            for phase in phases:
+                with devices.strategy.scope():
+                    optimizer = Optimizer(variables, settings, frozen=weights.frozen(self.model))
+                    objective = make_objective(phase, self.model, settings, run.vocabulary, self.captions)
+                if phase != progress.phase:
+                    devices.agree(0)  # The chief has written the best weights.
+                    weights.assign(variables, run.read_weights("xe") if progress.history else arrays)
+                    progress.phase, progress.step, progress.totals = phase, 0, {}
+                elif progress.step:
+                    weights.assign(optimizer.variables, arrays)
+                arrays.clear()
+                examples = self.training_set(phase)
+                epoch_steps = examples.steps_per_epoch(settings.images_per_update(phase))
+                devices.say(f"Compiling the {phase} step. An epoch has {epoch_steps:,} steps.")
+                steps = Steps(objective, optimizer, devices, f"{settings.seed}/{phase}")
+                loop = Loop(settings, devices, writer, validate, epoch_steps, received, self._end_epoch)
+                loop.run(progress, steps, optimizer, self._batches(examples, progress))
+
+    def _batches(self, examples: pipeline.TrainingSet, progress: Progress) -> Iterator[pipeline.Batch]:
+        settings, replicas = self.run.training, self.devices.replicas
+        seed, size = (
+            2 * settings.seed + PHASES.index(progress.phase),
+            settings.images_per_update(progress.phase),
+        )
+
+        def own(context: tf.distribute.InputContext) -> tf.data.Dataset:
+            parts = np.arange(replicas).reshape(context.num_input_pipelines, -1)[context.input_pipeline_id]
+            return examples.batches(size, seed, progress.step, replicas, parts.tolist())
+
+        return iter(self.devices.strategy.distribute_datasets_from_function(own))
+
+    def _end_epoch(self, row: dict[str, Any]) -> None:
+        if not self._has_warned and (warning := advice.shut_gate(row, self.run.config)):
+            self.devices.say(warning)
+            self._has_warned = True
+        if self.on_epoch:
+            self.on_epoch(row)
 
 
-@contextlib.contextmanager
-def _explaining_failures(run: Run) -> Iterator[None]:
-    try:
-        yield
-    except (tf.errors.ResourceExhaustedError, tf.errors.UnavailableError, tf.errors.AbortedError) as error:
-        if not isinstance(error, tf.errors.ResourceExhaustedError):
-            cause = "Lost another worker. Start all the workers again"
-        elif run.path in error.message:
-            reason = error.message.rpartition("; ")[2]
-            cause = f"Could not write to {run.path} ({reason}). Make room, and run this again"
-        else:
-            cause = "Out of memory. Raise --accumulate, and run this again"
-        kept = "".join(f": it resumes from {path}, which is intact" for path in run.checkpoints.paths()[:1])
-        raise UserError(f"{cause}{kept}.") from None
+def _phases_left(progress: Progress, settings: Training) -> list[str]:
+    return [phase for phase in PHASES if not progress.is_over(phase, settings)]
 
 
-def _say(devices: Devices, message: str) -> None:
-    if devices.is_chief:
-        print(message, file=sys.stderr)
+def _starting_message(run: Run, progress: Progress, is_resumed: bool) -> str | None:
+    if not _phases_left(progress, run.training):
+        flags = "--scst_epochs" if progress.phase == "scst" else "--xe_epochs or --scst_epochs"
+        patience = ", and --patience if that ended it" if run.training.patience else ""
+        return f"{run.path} is finished: no steps are left. To train it for longer, raise {flags}{patience}."
+    if is_resumed:
+        return f"Resuming {run.path} at {progress.phase} step {progress.step}."
+    if Run.exists(run.path):
+        origin = f" from {run.training.init_from} as it is now" if run.training.init_from else ""
+        return f"{run.path} was stopped before its first checkpoint, so it starts again{origin}."
+    return None
+
+
+def _require_even_shares(settings: Training, devices: Devices) -> None:
+    passes = devices.hardware.accumulate
+    scst_size = settings.scst_batch_size if settings.scst_epochs else None
+    for flag, size in {"batch_size": settings.batch_size, "scst_batch_size": scst_size or 0}.items():
+        require(
+            size % (devices.replicas * passes) == 0,
+            f"--{flag}={size} must be a multiple of the {devices.replicas} device(s) "
+            f"times --accumulate={passes}.",
+        )

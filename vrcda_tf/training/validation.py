@@ -1,4 +1,7 @@
-"""Greedy CIDEr on the validation split, with its images shared among the replicas."""
+"""Greedy CIDEr and the loss on validation splits, with their images shared among the replicas."""
+
+import dataclasses
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -9,32 +12,88 @@ from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.evaluation import tallies
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.training import corpus
+from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
 
-_IMAGES_A_REPLICA = 50
+_IMAGES_PER_REPLICA = 50
+_LOSS_CAPTIONS = 5  # The loss is taken over the first so many of each image.
+_SAMPLES = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    scores: dict[str, Any]  # What the epoch's row of the history gains.
+    samples: str  # A few captions, each with its photo's name and a reference.
 
 
 class Validation:
-    def __init__(self, model: Captioner, vocabulary: Vocabulary, data: DataFolder, devices: Devices) -> None:
-        self._vocabulary, self._data = vocabulary, data
-        words = corpus.tokenize(data.images("val"), vocabulary.tokenizer)
-        self._references = [[" ".join(caption) for caption in image] for image in words]
-        self._size = devices.replicas * min(_IMAGES_A_REPLICA, len(words))
+    """Validates a model on each data folder that has a validation split."""
 
-        def greedy(regions: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-            return model.greedy(model.prepare(regions, mask))
+    def __init__(
+        self, model: Captioner, vocabulary: Vocabulary, data: TrainingData, devices: Devices
+    ) -> None:
+        self._vocabulary, self._length = vocabulary, model.config.max_words + 1
+        self._splits = {data.name(folder): _Split.read(folder, vocabulary) for folder in data.validated}
+        images = [references for split in self._splits.values() for references in split.references]
+        self._batch_size = devices.replicas * min(_IMAGES_PER_REPLICA, -(-len(images) // devices.replicas))
+        self._captions = min(_LOSS_CAPTIONS, max(1, *map(len, images)))
 
-        self._greedy = devices.spread(devices.compile(greedy))
+        def forward(regions: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            memory = model.prepare(regions, mask)
+            return model.greedy(memory), model.teacher_force(memory, captions)["log_prob"]
 
-    def captions(self) -> list[str]:
-        """Each image's words, in the split's order."""
-        rows: list[np.ndarray] = []
-        for batch in pipeline.in_order(self._data, "val", self._size):
+        self.forward = devices.spread(devices.compile(forward))
+
+    def __call__(self) -> Result:
+        """The first folder's `CIDEr` and `validation_loss`, and if there are more, all under `folders`."""
+        results = {name: self._validate(split) for name, split in self._splits.items()}
+        first = next(iter(results.values()))
+        each = {"folders": {name: own.scores for name, own in results.items()}} if len(results) > 1 else {}
+        return Result(first.scores | each, "\n".join(own.samples for own in results.values()))
+
+    def _validate(self, split: "_Split") -> Result:
+        written: list[list[int]] = []
+        loss = words = 0.0
+        for batch in pipeline.in_order(split.data, "val", self._batch_size):
             count = len(batch.mask)
-            filled = np.arange(self._size) % count  # Shapes are static, so the last batch repeats itself.
-            rows += [*self._greedy(batch.regions.numpy()[filled], batch.mask.numpy()[filled])[:count]]
-        return [" ".join(self._vocabulary.words[i] for i in row if i != END) for row in rows]
+            targets, real = self._targets(split.references[len(written) : len(written) + count])
+            filled = (
+                np.arange(self._batch_size) % count
+            )  # Shapes are static, so the last batch repeats itself.
+            ids, log_probs = self.forward(
+                *(np.asarray(x)[filled] for x in (batch.regions, batch.mask, targets))
+            )
+            written += ids[:count].tolist()
+            loss, words = loss - float(log_probs[:count][real].sum()), words + int(real.sum())
 
-    def __call__(self) -> float:
-        pairs = zip(self.captions(), self._references, strict=True)
-        return tallies.cider([(caption, truth) for caption, truth in pairs if truth]).score
+        captions = [" ".join(self._vocabulary.words[i] for i in row if i != END) for row in written]
+        truths = [[" ".join(caption) for caption in image] for image in split.references]
+        cider = tallies.cider([pair for pair in zip(captions, truths, strict=True) if pair[1]]).score
+        shown = range(0, len(captions), -(-len(captions) // _SAMPLES))
+        samples = [f"{split.names[i]}: {captions[i]}\n  reference: {''.join(truths[i][:1])}" for i in shown]
+        return Result({"CIDEr": cider, "validation_loss": loss / max(words, 1)}, "\n".join(samples))
+
+    def _targets(self, references: corpus.Words) -> tuple[np.ndarray, np.ndarray]:
+        """Ids [B, S, T], and their mask."""
+        ids = np.full((len(references), self._captions, self._length), -1, np.int32)
+        for image, captions in zip(ids, references, strict=True):
+            for row, caption in zip(image, captions, strict=False):
+                own = [*self._vocabulary.encode(caption), END][: self._length]
+                row[: len(own)] = own
+        return np.maximum(ids, END), ids >= 0
+
+
+@dataclasses.dataclass(frozen=True)
+class _Split:
+    data: DataFolder
+    names: list[str]
+    references: corpus.Words
+
+    @classmethod
+    def read(cls, data: DataFolder, vocabulary: Vocabulary) -> "_Split":
+        images = data.images("val")
+        return cls(
+            data,
+            [image.name for image in images],
+            corpus.tokenize(images, vocabulary.tokenizer, vocabulary.revision),
+        )
