@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests import tiny
-from vrcda_tf import layers
+from vrcda_tf import layers, models
 from vrcda_tf.runs import weights
 
 BATCH = tiny.make_batch(images=4, channels=8)
@@ -117,5 +117,6 @@ def test_weights_in_lists_and_in_keras_layers_have_keys_that_repeat():
 
 
 if __name__ == "__main__":
+    assert models.Captioner  # Naming it registers the models.
     for path in pathlib.Path(sys.argv[1]).glob("*.keras"):
         np.save(path.with_suffix(".npy"), keras.saving.load_model(path, compile=False)(INPUTS))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 
 class Composite(keras.layers.Layer):
@@ -14,5 +15,6 @@ class Composite(keras.layers.Layer):
 
         A loop calls `prepare` once. A functional model, which can only call the layer, passes the pair.
         """
-        is_pair = len(memory) == 2 and getattr(memory[1], "dtype", None) == "bool"
-        return self.prepare(*memory) if is_pair else memory
+        is_pair = len(memory) == 2 and tf.is_tensor(memory[1]) and memory[1].shape.rank == 2
+        # To load a subclassed model, Keras calls it on float inputs, so a mask may come as one.
+        return self.prepare(memory[0], tf.cast(memory[1], tf.bool)) if is_pair else memory

@@ -76,7 +76,7 @@ class TransformerBlock(Composite):
 
     def call(self, x: tf.Tensor, visible: tf.Tensor, image: Any = None) -> tf.Tensor:
         """The block's output for sequences x [N, T, D]. See `transform`."""
-        return self.transform(x, visible, image and self.prepared(image))[0]
+        return self.transform(x, tf.cast(visible, tf.bool), image and self.prepared(image))[0]
 
     def transform(
         self,

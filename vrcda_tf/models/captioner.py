@@ -235,7 +235,7 @@ class Captioner(keras.Model):
         random = (
             RandomKey("call", keras.random.randint((), 0, 2**31 - 1, seed=self._seeds)) if training else None
         )
-        captions = tf.cast(captions, tf.int32)
+        mask, captions = tf.cast(mask, tf.bool), tf.cast(captions, tf.int32)
         log_probs = self.teacher_force(self.prepare(features, mask, random), captions, random)["log_prob"]
         return tf.reduce_sum(tf.where(real_words(captions), log_probs, 0.0), -1)
 
