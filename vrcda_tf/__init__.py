@@ -1,9 +1,10 @@
-"""Image captioning with VRCDA, ON-LSTM and Up-Down decoders.
+"""Image captioning with VRCDA, ON-LSTM, Up-Down and Transformer decoders.
 
     model = vrcda_tf.load()  # The shipped model. Or name a run folder, or an export.
     model.caption("dog.jpg")
 
-TensorFlow is imported on first use, so that `vrcda --help` is quick.
+`prepare`, `train`, `evaluate`, `score`, `compare` and `export` do what the commands of those names do.
+TensorFlow is imported only when it is needed.
 """
 
 import pkgutil
@@ -13,31 +14,42 @@ import vrcda_tf.aliases  # noqa: F401
 from tfrecords_tools.io.errors import UserError
 
 if TYPE_CHECKING:
+    from vrcda_tf.api import compare, evaluate, export, load, prepare, score, train
     from vrcda_tf.inference.caption import Caption
-    from vrcda_tf.inference.loading import Location
     from vrcda_tf.inference.model import Model
-    from vrcda_tf.runs.run import Checkpoint
+    from vrcda_tf.models.plugins import register
     from vrcda_tf.serving.client import Client
 
 __version__ = "0.2.0"
-__all__ = ["Caption", "Client", "Model", "UserError", "load"]
+__all__ = [
+    "Caption",
+    "Client",
+    "Model",
+    "UserError",
+    "compare",
+    "evaluate",
+    "export",
+    "load",
+    "prepare",
+    "register",
+    "score",
+    "train",
+]
 
-
-def load(
-    model_dir: "Location" = None, *, checkpoint: "Checkpoint" = "best", batch_size: int = 16, **options: Any
-) -> "Model":
-    """Loads a run folder, several runs as an ensemble, an export's newest version, or one version.
-
-    Given none, it loads the shipped model. `options` are the decoding options of the command line,
-    such as `beam_size=5` or `prefix="two dogs"`.
-    """
-    from vrcda_tf.inference import loading, model
-
-    return model.Model.of(loading.load(model_dir, options, checkpoint), batch_size)
+# The module of each name that is not in `api`.
+_MODULES = {
+    "Caption": "inference.caption",
+    "Client": "serving.client",
+    "Model": "inference.model",
+    "register": "models.plugins",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    package = "serving" if name == "Client" else "inference"
-    return pkgutil.resolve_name(f"vrcda_tf.{package}.{name.lower()}:{name}")
+    return pkgutil.resolve_name(f"vrcda_tf.{_MODULES.get(name, 'api')}:{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

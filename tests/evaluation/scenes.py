@@ -6,6 +6,9 @@ import shutil
 
 import pytest
 
+from tfrecords_tools.io import storage
+from tfrecords_tools.records import data_folder
+
 JAVA = shutil.which("java")
 needs_java = pytest.mark.skipif(not JAVA, reason="needs Java")
 
@@ -35,6 +38,23 @@ def captions(images, noise, seed=0):
         )
         found[image] = " ".join(" ".join(said).split())
     return found
+
+
+def write_data_folder(path, references, split_of, first_id=0):
+    """A data folder's indexes, which are all that scoring reads. Image i is named `pi.jpg`."""
+    splits = {}
+    for i, texts in references.items():
+        splits.setdefault(split_of(i), []).append(
+            {"name": f"p{i}.jpg", "id": first_id + i, "captions": texts}
+        )
+    for split, rows in splits.items():
+        storage.write_json(f"{path}/{data_folder.index_name(split)}", rows)
+    manifest = {"format_version": 1, "regions": 1, "channels": 1, "views": 1, "images_dir": None}
+    manifest["shard_lengths"] = {split: [len(rows)] for split, rows in splits.items()}
+    manifest["fingerprint"] = str(hash(repr(splits)))
+    for name in (data_folder.PLAN, data_folder.MANIFEST):
+        storage.write_json(f"{path}/{name}", manifest)
+    return data_folder.DataFolder.open(path)
 
 
 def install_java(folder, monkeypatch, script):

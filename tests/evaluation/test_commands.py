@@ -2,14 +2,11 @@
 
 import csv
 import json
-import sys
-import types
 
 import pytest
 
 from tests.evaluation import scenes
 from tfrecords_tools.io import storage
-from tfrecords_tools.records import data_folder
 from vrcda_tf.evaluation import bootstrap, metrics, results
 
 REFERENCES = scenes.references(120)
@@ -25,22 +22,6 @@ def scored(captions, **options):
     return metrics.score(captions, TEST, java=False, **options)
 
 
-def write_data_folder(path, first_id=0):
-    """A data folder's indexes, which are all that scoring reads."""
-    for split in ("train", "test"):
-        rows = [
-            {"name": f"p{i}.jpg", "id": first_id + i, "captions": texts}
-            for i, texts in REFERENCES.items()
-            if split_of(i) == split
-        ]
-        storage.write_json(f"{path}/{data_folder.index_name(split)}", rows)
-    shape = {"regions": 1, "channels": 1, "views": 1, "shard_lengths": {"train": [20], "test": [100]}}
-    for name in (data_folder.PLAN, data_folder.MANIFEST):
-        storage.write_json(
-            f"{path}/{name}", {"format_version": 1, "fingerprint": "", "images_dir": None, **shape}
-        )
-
-
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -53,7 +34,7 @@ def files(tmp_path, monkeypatch):
     storage.write_json("karpathy.json", {"images": images})
     with open("captions.csv", "w", newline="") as file:
         csv.writer(file).writerows([("image", "caption"), *((f"p{i}.jpg", t) for i in TEST for t in TEST[i])])
-    write_data_folder("data")
+    scenes.write_data_folder("data", REFERENCES, split_of)
 
 
 @pytest.mark.parametrize("references", ["karpathy.json", "captions.csv", "data"])
@@ -124,34 +105,41 @@ def test_compare_uses_the_images_in_common_and_says_so(vrcda, style, name):
     assert f"{100 * scored({i: POOR[i] for i in range(99)}).metrics['CIDEr']:.1f} " in shown
 
 
-@pytest.mark.parametrize(("learnt", "scored_by"), [("plain", "ptb"), ("characters", "characters")])
-def test_compare_runs_whose_data_folders_number_photos_differently(
-    vrcda, tmp_path, monkeypatch, learnt, scored_by
-):
-    write_data_folder("other", first_id=7)
-    results.write("a/test.json", GOOD)
-    (tmp_path / "b").mkdir()
+def test_compare_averages_the_seeds_of_a_system(vrcda):
+    arguments = ["poor.json", "poor.json,good.json", "--names=one,two", "--references=data", "--nojava"]
+    found = json.loads(vrcda("compare", *arguments, "--json").out)
+    poor, good = (scored(captions).metrics for captions in (POOR, GOOD))
+    two, [gap] = found["systems"]["two"], found["differences"]
+    assert {name: two[name] for name in good} == pytest.approx({n: (poor[n] + good[n]) / 2 for n in good})
+    assert [seed["CIDEr"] for seed in two["seeds"]] == pytest.approx([poor["CIDEr"], good["CIDEr"]])
+    # A quarter of the resamples draw the poor seed twice, so the gain is no sure thing.
+    assert gap["CIDEr"]["low"] == 0 and gap["CIDEr"]["p"] == pytest.approx(0.5, abs=0.1)
+    each = f"{100 * poor['CIDEr']:.1f}, {100 * good['CIDEr']:.1f}"
+    assert f"two: The mean of 2 seeds, whose CIDEr is {each}." in vrcda("compare", *arguments).out
 
-    def open_run(path):
-        return types.SimpleNamespace(
-            data_dir={"a": "data", "b": "other"}[path],
-            vocabulary=types.SimpleNamespace(tokenizer=learnt),
-            results_path=lambda split: f"{path}/{split}.json",
+
+def test_flags_name_the_columns_of_results(vrcda, tmp_path):
+    with open("two.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [("image", "ours", "theirs"), *((f"p{i}", GOOD[i], POOR[i]) for i in TEST)]
         )
+    command = ["score", "--results=two.csv", "--references=data", "--nojava", "--json"]
+    assert "Give --results_caption_column" in vrcda(*command, status=1).err
+    found = json.loads(vrcda(*command, "--results_caption_column=theirs").out)
+    assert found["CIDEr"] == pytest.approx(scored(POOR).metrics["CIDEr"])
 
-    def evaluate(path, split):
-        results.write(f"{path}/{split}.json", {i + 7: text for i, text in POOR.items()})
 
-    monkeypatch.setitem(
-        sys.modules, "vrcda_tf.runs.run", types.SimpleNamespace(Run=types.SimpleNamespace(open=open_run))
+def test_paths_may_hold_a_tilde_a_comma_or_brackets(vrcda, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    results.write("~/lr=0.1,w=32 [v1]/r.json", GOOD)
+    scenes.write_data_folder("lr=0.1,w=32 [v1]/data", REFERENCES, split_of)
+    flags = ["--references=~/lr=0.1,w=32 [v1]/data", "--nojava", "--json"]
+    found = json.loads(vrcda("score", "--results=~/lr=0.1,w=32 [v1]/r.json", *flags).out)
+    compared = json.loads(
+        vrcda("compare", "~/lr=0.1,w=32 [v1]/r.json", "poor.json", "--names=a,b", *flags).out
     )
-    monkeypatch.setitem(sys.modules, "vrcda_tf.evaluation.evaluate", types.SimpleNamespace(evaluate=evaluate))
-    printed = vrcda("compare", "a", "b", "--nojava", "--json")
-    assert printed.err == "Evaluating b on the test split.\n"
-    for name, captions in {"a": GOOD, "b": POOR}.items():
-        found = json.loads(printed.out)["systems"][name]
-        assert found["tokenizer"] == scored_by
-        assert found["CIDEr"] == pytest.approx(scored(captions, tokenizer=scored_by).metrics["CIDEr"])
+    assert found["CIDEr"] == compared["systems"]["a"]["CIDEr"] == pytest.approx(scored(GOOD).metrics["CIDEr"])
+    assert not (tmp_path / "~").exists()
 
 
 @pytest.mark.parametrize(
@@ -163,6 +151,8 @@ def test_compare_runs_whose_data_folders_number_photos_differently(
         ("score --results=data --references=data", "is a folder"),
         ("score --results=karpathy.json --references=good.json", "holds references"),
         ("score --results=good.json --references=captions.csv", "No id in good.json has a reference"),
+        ("compare good.json,good.json poor.json --references=data", "one seed twice"),
+        ("compare good.json data", "not a run folder"),
         ("compare good.json --references=data", "two or more"),
         ("compare good.json poor.json", "--references"),
         ("compare good.json good.json --references=data", "same name"),

@@ -132,3 +132,13 @@ def test_failed_spice_loses_no_other_score(corenlp_download, tmp_path, monkeypat
     corenlp_download.write_text("def get_stanford_models(): raise OSError('no network')")
     scores = metrics.score(CAPTIONS, REFERENCES, java=False, spice=True)
     assert_only_java_is_lost(scores, "SPICE", "OSError: no network")
+
+
+@pytest.mark.parametrize(("version", "fits"), [("1.7.0_80", False), ("1.8.0_392", True), ("17.0.9", False)])
+def test_javas_version_is_checked_before_spice_downloads(
+    version, fits, corenlp_download, tmp_path, monkeypatch
+):
+    scenes.install_java(tmp_path, monkeypatch, f"echo 'openjdk version \"{version}\" 2023-10-17' >&2")
+    corenlp_download.write_text("def get_stanford_models(): raise OSError('the download began')")
+    scores = metrics.score(CAPTIONS, REFERENCES, java=False, spice=True)
+    assert_only_java_is_lost(scores, "SPICE", "the download began" if fits else "needs Java 8 to 14")

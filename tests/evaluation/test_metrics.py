@@ -116,6 +116,63 @@ def test_chinese_is_scored_by_character_and_never_starts_java(tmp_path, monkeypa
     assert not (tmp_path / "started").exists()
 
 
+def test_other_scripts_are_scored_without_java(tmp_path, monkeypatch):
+    scenes.install_java(tmp_path, monkeypatch, f"touch {tmp_path}/started")
+    bengali = {1: "একটি কালো কুকুর মাঠে দৌড়াচ্ছে", 2: "দুটি ছোট মেয়ে বই পড়ছে"}
+    perfect = metrics.score(bengali, {image: [f"{text}।"] for image, text in bengali.items()})
+    assert (perfect.metrics["Bleu_4"], perfect.metrics["CIDEr"]) == pytest.approx((1, 10))
+    assert perfect.tokenizer == "ptb" and "METEOR is left out: it is made for English." in perfect.notes
+    assert "repeats" not in perfect.statistics
+    # These Kannada words differ in their vowel signs alone.
+    assert metrics.score({1: "ಕೋಲು ಮೀನು"}, {1: ["ಕಾಲು ಮನೆ"]}).metrics["Bleu_1"] == pytest.approx(0, abs=1e-9)
+    assert not (tmp_path / "started").exists()
+
+
+@pytest.mark.parametrize(
+    ("reference", "note"),
+    [
+        ("một con mèo đang ngủ", "METEOR is left out: it is made for English."),
+        ("ein hund läuft auf der wiese", "do not look English, and METEOR knows only English"),
+    ],
+)
+def test_meteor_on_other_languages_in_latin_letters(reference, note, tmp_path, monkeypatch):
+    scenes.install_java(tmp_path, monkeypatch, f'case "$*" in *meteor-1.5*) echo {"1 " * 23};; *) cat;; esac')
+    scores = metrics.score({1: reference}, {1: [reference]})
+    assert scores.tokenizer == "stanford-ptb" and note in scores.notes[0]
+    assert ("METEOR" in scores.metrics) == ("left out" not in note)
+
+
+@pytest.mark.parametrize(
+    ("form", "shown"),
+    [
+        ("<start> {} <end>", "<start> and <end>"),
+        ("startseq {} endseq", "startseq and endseq"),
+        ("{}</s>", "</s>"),
+        ("[CLS] {}. [SEP]", "[CLS] and [SEP]"),
+        ("start of {} to the end", None),
+    ],
+)
+def test_markers_around_the_captions_get_a_note(form, shown):
+    captions = {image: form.format(text) for image, text in scenes.captions(3, 0).items()}
+    notes = [
+        note for note in metrics.score(captions, scenes.references(3), java=False).notes if "marker" in note
+    ]
+    assert [note.partition(". Markers")[0] for note in notes] == (
+        [f"All captions start or end with a marker ({shown})"] if shown else []
+    )
+
+
+def test_repeats_count_content_words_alone():
+    captions = {
+        1: "A plate of food on a Plate.",
+        2: "a dog and a cat in the sun in the park",
+        3: "",
+        4: "red red",
+    }
+    scores = metrics.score(captions, {image: ["a thing"] for image in captions}, java=False)
+    assert scores.statistics["repeats"] == 0.5
+
+
 def test_images_that_lack_a_caption_or_a_reference_are_counted_and_named():
     references = {1: ["a dog"], 2: ["a cat"], 3: ["a cow"], 4: []}
     scores = metrics.score({1: "a dog", 2: "...", 4: "a hen", 5: "a pig"}, references, java=False)

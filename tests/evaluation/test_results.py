@@ -39,18 +39,49 @@ def test_files_as_people_save_them(content, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("r.csv", "image,caption\na.jpg,A dog runs.\nb.jpg,A cat sits.\nc.jpg,\n"),
+        ("r.csv", "image,reference,prediction\na.jpg,A big dog.,A dog runs.\nb.jpg,A big cat.,A cat sits.\n"),
+        ("r.txt", "a.jpg\tA dog runs.\nb.jpg\tA cat sits.\n"),
+        ("r.json", '{"a.jpg": "A dog runs.", "b.jpg": ["A cat sits."]}'),
+        ("r.json", '[{"img": "a.jpg", "text": "A dog runs."}, {"img": "b.jpg", "text": "A cat sits."}]'),
+        (
+            "r.jsonl",
+            '{"image": "a.jpg", "caption": "A big dog.", "generated_caption": "A dog runs."}\n'
+            '{"image": "b.jpg", "caption": "A big cat.", "generated_caption": "A cat sits."}',
+        ),
+        (
+            "r.jsonl",
+            '{"image_id": 0, "file_name": "a.jpg", "caption": "A dog runs."}\n'
+            '{"image_id": 0, "file_name": "b.jpg", "caption": "A cat sits."}',
+        ),
+    ],
+)
+def test_results_in_other_shapes(name, content, tmp_path):
+    (tmp_path / name).write_text(content)
+    assert results.read(tmp_path / name) == {"a.jpg": "A dog runs.", "b.jpg": "A cat sits."}
+
+
+@pytest.mark.parametrize("key", ["caption", "prediction"])
+def test_a_file_name_beside_an_id_is_kept(key, tmp_path):
+    (tmp_path / "r.json").write_text(json.dumps([{"image_id": 1, key: "A dog.", "file_name": "4.jpg"}]))
+    assert results.read_entries(tmp_path / "r.json") == [(1, "A dog.", "4.jpg")]
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("[]", "holds no captions"),
-        (CLEAN[:-9], "is not JSON.*line 8"),
-        ("image,caption\na.jpg,a dog", "is not JSON"),
-        ("[" * 100_000, "is not JSON"),
-        ('["a dog"]', "entry 1 is not an object"),
-        ('{"images": [], "annotations": []}', "holds references"),
-        ('[{"caption": "a dog"}]', 'no "image_id"'),
+        (CLEAN[:-9], "line 8.*not valid JSON"),
+        ("[" * 100_000, ""),
+        (json.dumps([*ENTRIES, "a dog"]), "entry 3 is not an object"),
+        (json.dumps([*ENTRIES, {"caption": "a dog"}]), 'entry 3 has no "image_id"'),
+        (json.dumps([*ENTRIES, {"image_id": 3, "text": "a dog"}]), 'entry 3 has no "caption"'),
+        ('[{"caption": "a dog"}]', "--results_image_column"),
         ('[{"image_id": 1.5, "caption": "a dog"}]', 'no "image_id"'),
-        ('[{"image_id": 1, "text": "a dog"}]', 'no "caption"'),
         ('[{"image_id": 1, "caption": ["a", "dog"]}]', "not one string"),
+        ('{"a.jpg": ["A dog runs.", "A dog."]}', "duplicate ids.*holds references"),
         (json.dumps([{"image_id": 1, "caption": "a " * 2501}]), "limit of 5,000"),
         (json.dumps([*ENTRIES, {"image_id": "1", "caption": "a"}]), r"duplicate ids: 1 \(1\)"),
     ],

@@ -7,6 +7,7 @@ a `tuple[str, ...]` a comma-separated list, and a field with no default a requir
 import dataclasses
 import types
 import typing
+from collections.abc import Collection
 from typing import Any, Literal, TypeVar
 
 from absl import flags as absl_flags
@@ -38,11 +39,13 @@ _DEFINERS: dict[Any, Any] = {
 }
 
 
-def define(flags: absl_flags.FlagValues, *classes: Any) -> None:
-    """Adds a flag for each field of each dataclass."""
+def define(flags: absl_flags.FlagValues, *classes: Any, without: Collection[str] = ()) -> None:
+    """Adds a flag for each field of each dataclass, except the fields named in `without`."""
     for settings in classes:
         hints = typing.get_type_hints(settings, include_extras=True)
         for field in dataclasses.fields(settings):
+            if field.name in without:
+                continue
             kind, text = typing.get_args(hints[field.name])
             if typing.get_origin(kind) in (types.UnionType, typing.Union):  # `kind | None`
                 kind = typing.get_args(kind)[0]
@@ -56,9 +59,10 @@ def define(flags: absl_flags.FlagValues, *classes: Any) -> None:
             definer(**common, flag_values=flags, required=required)
 
 
-def given(flags: absl_flags.FlagValues, settings: Any) -> dict[str, Any]:
-    """The dataclass's fields that were set on the command line or in a flagfile."""
-    values = {f.name: flags[f.name].value for f in dataclasses.fields(settings) if flags[f.name].present}
+def given(flags: absl_flags.FlagValues, *classes: Any) -> dict[str, Any]:
+    """The dataclasses' fields that were set on the command line or in a flagfile."""
+    names = [field.name for settings in classes for field in dataclasses.fields(settings)]
+    values = {name: flags[name].value for name in names if flags[name].present}
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 

@@ -1,1 +1,1 @@
-"""From captions to numbers and pictures: metrics, comparisons and the report."""
+"""Scores captions against references, and compares systems. docs/scores.md is the manual."""

@@ -1,6 +1,7 @@
 """Intervals and paired tests, by resampling images."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,6 +70,18 @@ def resample(tally: Tally, resamples: int, seed: int) -> Resampled:
     images, random = len(tally.counts), np.random.default_rng(seed)
     draws = (np.bincount(random.integers(images, size=images), minlength=images) for _ in range(resamples))
     return Resampled(tally.score, tally.formula(np.array([times @ tally.counts for times in draws])))
+
+
+def resample_seeds(seeds: Sequence[Tally], resamples: int, seed: int, system: int) -> Resampled:
+    """The mean score of a system's training seeds. Each resample draws the seeds anew, as well as the images.
+
+    Every system gets the same draws of images. Its number, `system`, gives it draws of seeds of its own,
+    since one system's seeds have nothing in common with another's.
+    """
+    each = [resample(tally, resamples, seed) for tally in seeds]
+    draws = np.random.default_rng([seed, 1 + system]).integers(len(each), size=(len(each), resamples))
+    samples = np.take_along_axis(np.array([one.samples for one in each]), draws, 0)
+    return Resampled(float(np.mean([one.value for one in each])), samples.mean(0))
 
 
 def check(resamples: int, seed: int) -> None:

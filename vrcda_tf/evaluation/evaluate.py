@@ -1,27 +1,121 @@
 """Captions a split of a data folder with a run or an ensemble, and scores the captions."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import tqdm
 
-from tfrecords_tools.io import storage
-from tfrecords_tools.records import pipeline
+from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.records.data_folder import DataFolder
-from tfrecords_tools.text import tokenizers
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.evaluation import results
+from vrcda_tf.evaluation import results, stored, training_data
 from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.evaluation.references import References
+from vrcda_tf.evaluation.results import Id
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.runs.run import Checkpoint, Path, Precision, Run
+from vrcda_tf.runs.run import Run
+from vrcda_tf.runs.settings import Checkpoint, Precision
+
+if TYPE_CHECKING:
+    from vrcda_tf.inference.predictor import Predictor
 
 BATCH_SIZE = 32
+Split = Literal["train", "val", "test"]
 
 
-def caption_split(predictor: Predictor, data: DataFolder, split: str) -> list[list[str]]:
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """What `vrcda evaluate` captions, and with which weights."""
+
+    run_dir: Annotated[tuple[str, ...], "A run folder, or several for an ensemble."]
+    data_dir: Annotated[str | None, "A data folder. By default, the one that the run was trained on."] = None
+    split: Annotated[Split, "The split to caption."] = "test"
+    checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
+    precision: Annotated[Precision, "bfloat16 is faster on a CPU with AMX or AVX512-BF16."] = "float32"
+    results: Annotated[str | None, "Also write the captions to this COCO results file."] = None
+
+    def __post_init__(self) -> None:
+        check_types(self)
+
+
+def evaluate(
+    run_dir: paths.Path | Sequence[paths.Path],
+    *,
+    data_dir: paths.Path | None = None,
+    split: str = "test",
+    options: Decoding = Decoding(),
+    checkpoint: Checkpoint = "best",
+    precision: Precision = "float32",
+    scoring: Scoring = Scoring(),
+    results_path: paths.Path | None = None,
+) -> Scores:
+    """Scores the best caption of each image. `vrcda_tf.evaluate` takes the same settings as keywords.
+
+    One run on its own data keeps the captions and the scores, for `compare` and `export`.
+
+    Args:
+        run_dir: A run folder, or several for an ensemble.
+        data_dir: A data folder. By default, the first run's.
+        split: The split to caption.
+        options: How to decode.
+        checkpoint: Which weights to use.
+        precision: The precision of the arithmetic.
+        scoring: How to score.
+        results_path: A COCO results file to write the captions to.
+
+    Returns:
+        The scores.
+    """
+    settings = stored.Settings(options, checkpoint, precision)
+    runs = Run.open_all(paths.split(run_dir))
+    run, data = runs[0], runs[0].open_data(data_dir)
+    require_split(data, split)
+    notes = [note for one in runs for note in training_data.check_held_out(one, data, split, bool(data_dir))]
+    references = References.of(data)
+    training = scoring.read_training(references)
+    if not training and split != "train":
+        training = training_data.training_captions(run)
+    out = paths.expand(results_path or "")
+    require(not files.is_folder(out), f"{out} is a folder. Give --results a file name.")
+
+    # The file is opened first, so that a path that cannot be written shows before the work.
+    with storage.writing(out) if out else contextlib.nullcontext() as file:
+        captions = write_captions(runs, data, split, settings)
+        best = {image: written[0] for image, written in captions.items()}
+        if file:
+            file.write(results.encode(best, captions if options.n_best > 1 else None))
+    scoring = scoring.for_vocabularies([run.vocabulary.tokenizer])
+    scores = scoring.score({run.path: best}, references, {run.path: training})[run.path].with_notes(notes)
+    if len(runs) == 1 and data.fingerprint == run.fingerprint:
+        stored.write(run, split, settings, best, scores)
+    return scores
+
+
+def require_split(data: DataFolder, split: str) -> None:
+    """Refuses a split that a data folder lacks, and names the best one that it has."""
+    other = next(name for name in ("val", "test", "train") if name in data.splits)
+    require(split in data.splits, f"{data.path} has no {split} split. Give --split={other}.")
+
+
+def write_captions(
+    runs: Sequence[Run], data: DataFolder, split: str, settings: stored.Settings
+) -> dict[Id, list[str]]:
+    """Loads a run or an ensemble, and returns each image's captions under its id, best first."""
+    from vrcda_tf.inference.predictor import Predictor  # Here, since it loads TensorFlow.
+
+    predictor = Predictor.optimized(runs, settings.decoding, settings.checkpoint, settings.precision)
+    ids = [image.id for image in data.images(split)]
+    return dict(zip(ids, caption_split(predictor, data, split), strict=True))
+
+
+def caption_split(predictor: "Predictor", data: DataFolder, split: str) -> list[list[str]]:
     """Each image's captions, best first, in the split's order."""
+    from tfrecords_tools.records import pipeline
+
     found = []
     total = sum(data.shard_lengths.get(split, []))
     with pipeline.naming_damage(data), tqdm.tqdm(total=total, unit="image", disable=None, leave=False) as bar:
@@ -30,42 +124,3 @@ def caption_split(predictor: Predictor, data: DataFolder, split: str) -> list[li
             found += [[caption.decode() for caption in row] for row in rows]
             bar.update(len(rows))
     return found
-
-
-def evaluate(
-    run_dir: Path | Sequence[Path],
-    *,
-    data_dir: Path | None = None,
-    split: str = "test",
-    options: Decoding = Decoding(),
-    checkpoint: Checkpoint = "best",
-    precision: Precision = "float32",
-    scoring: Scoring = Scoring(),
-    results_path: str | None = None,
-) -> Scores:
-    """Scores the best caption of each image. Several runs are an ensemble.
-
-    One run on its own data keeps the captions and the scores, for `compare`, `report` and `export`.
-    """
-    runs = Run.open_all(run_dir)
-    run, data = runs[0], runs[0].open_data(data_dir)
-    predictor = Predictor.frozen(runs, options, checkpoint, precision)
-    captions = dict(
-        zip((image.id for image in data.images(split)), caption_split(predictor, data, split), strict=True)
-    )
-    best = {image: written[0] for image, written in captions.items()}
-    if results_path:
-        results.write(results_path, best, captions if options.n_best > 1 else None)
-    scoring = dataclasses.replace(
-        scoring, tokenizer=scoring.tokenizer or tokenizers.for_scores(run.vocabulary.tokenizer)
-    )
-    [scores] = scoring.score({run.path: best}, References.of(data)).values()
-    if len(runs) == 1 and data.fingerprint == run.fingerprint:
-        results.write(run.results_path(split), best)
-        record = {
-            "scores": scores.as_dict(),
-            "checkpoint": checkpoint,
-            "decoding": dataclasses.asdict(options),
-        }
-        storage.write_json(run.scores_path(split), record)
-    return scores

@@ -24,9 +24,10 @@ from tfrecords_tools.io.errors import require
 Pair = tuple[str, Sequence[str]]  # A caption and its references, tokenized and joined by spaces.
 
 SPICE_NEEDS = (
-    "SPICE needs Java 8 and 8 GB of memory, and takes minutes. On first use, pycocoevalcap downloads "
+    "SPICE needs 8 GB of memory, and takes minutes. On first use, pycocoevalcap downloads "
     "Stanford CoreNLP 3.6.0 (about 400 MB) from nlp.stanford.edu into its own folder, which must be writable."
 )
+_SPICE_JAVAS = range(8, 15)  # It runs JavaScript, whose engine left Java in version 15.
 _JARS = pathlib.Path(ptbtokenizer.__file__).parents[1]
 _ENGLISH = "-Duser.language=en -Duser.country=US -Dfile.encoding=UTF-8"
 _METEOR_COUNTS = 23
@@ -43,7 +44,7 @@ print("\\n" + json.dumps([score["All"]["f"] for score in scores]))
 
 
 class JavaError(RuntimeError):
-    """Java is missing, failed, stalled or talked nonsense."""
+    """Java is missing, failed, stalled or gave an answer that cannot be read."""
 
 
 def tokenize(captions: Sequence[str]) -> list[str]:
@@ -54,6 +55,15 @@ def tokenize(captions: Sequence[str]) -> list[str]:
     lines = _answers(command, one_line_each, patience=30)
     dropped = set(ptbtokenizer.PUNCTUATIONS)
     return [" ".join(word for word in line.rstrip().split(" ") if word not in dropped) for line in lines]
+
+
+def suits_meteor(captions: Sequence[str]) -> bool:
+    """Whether METEOR keeps the words of 99% of these captions whole.
+
+    It splits a word at any letter past Latin Extended-A, such as Vietnamese ạ, and then matches the pieces.
+    """
+    spoiled = sum(any(letter > "\u017f" and letter.isalpha() for letter in caption) for caption in captions)
+    return 100 * spoiled <= len(captions)
 
 
 def meteor_counts(pairs: Sequence[Pair]) -> np.ndarray:
@@ -71,7 +81,11 @@ def meteor_counts(pairs: Sequence[Pair]) -> np.ndarray:
 
 def spice(pairs: Sequence[Pair]) -> np.ndarray:
     """Each caption's SPICE. It runs in a process of its own, so that its download can be timed out too."""
-    _find_java()
+    if (found := _version()) and found not in _SPICE_JAVAS:
+        raise JavaError(
+            f"it needs Java {_SPICE_JAVAS[0]} to {_SPICE_JAVAS[-1]}, and the `java` on the PATH is version "
+            f"{found}. Put Java 8 first on the PATH, such as conda-forge's openjdk=8"
+        )
     print(SPICE_NEEDS, file=sys.stderr, flush=True)
     lines = _run([sys.executable, "-P", "-c", _SPICE], [json.dumps(pair) for pair in pairs], patience=3600)
     return np.nan_to_num(json.loads(lines[-1]))
@@ -81,6 +95,16 @@ def _find_java() -> str:
     if java := shutil.which("java"):
         return java
     raise JavaError("there is no `java` on the PATH. Install one, such as Debian's default-jre-headless")
+
+
+def _version() -> int | None:
+    """Java's major version, which is 8 for 1.8.0. None if it does not say."""
+    try:
+        said = subprocess.run([_find_java(), "-version"], input=b"", capture_output=True, timeout=30).stderr
+    except (OSError, subprocess.TimeoutExpired):
+        raise JavaError("`java -version` gave no answer") from None
+    found = re.search(rb'version "(?:1\.)?(\d+)', said)
+    return int(found[1]) if found else None
 
 
 def _answers(arguments: list[str], questions: Sequence[str], patience: float) -> list[str]:

@@ -1,15 +1,17 @@
 """BLEU, METEOR, ROUGE-L, CIDEr and SPICE, as pycocoevalcap computes them."""
 
 import dataclasses
+import functools
 import itertools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfrecords_tools.annotations.listing import some
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.text import tokenizers
+from tfrecords_tools.io.names import some
+from tfrecords_tools.text import languages, tokenizers
 from vrcda_tf.evaluation import java as java_programs
 from vrcda_tf.evaluation import statistics, tables, tallies
 from vrcda_tf.evaluation.results import Id
@@ -28,18 +30,33 @@ TOKENIZERS = {
     "plain": "punctuation as spaces, which is not the official way",
     "characters": "each character of an unspaced script is a word",
 }
+_NOT_ENGLISH = "it is made for English"
+_GAPS = {
+    "missing": "Images left out because their caption is missing",
+    "unreferenced": "Captions left out because their id has no reference",
+    "empty": "Empty captions, scored as they are",
+}
+# What other toolkits put around a caption for their decoders, and sometimes leave in their results.
+_MARKER = r"[<\[]/?(?:s|start|end|[bse]os|cls|sep|pad|\|\w+\|)[>\]]|\b(?:(?:start|end)_?seq|[bse]os)\b"
+_MARKED = re.compile(rf"^\s*(?:{_MARKER})|(?:{_MARKER})[\s.]{{0,3}}$", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
+    """One system's scores. Printed, it is the table of `vrcda score`."""
+
     metrics: dict[str, float]  # With pycocoevalcap's keys and scale.
-    per_image: dict[str, dict[Id, float]]
+    per_image: dict[str, dict[Id, float]] = dataclasses.field(repr=False)
     statistics: dict[str, float]
     tokenizer: str  # A key of TOKENIZERS.
     notes: list[str]  # What a reader of these scores must know.
     tallies: dict[str, Tally] = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
+    def __str__(self) -> str:
+        return self.table()
+
     def as_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
         return {**self.metrics, **self.statistics, "tokenizer": self.tokenizer, "notes": self.notes}
 
     def table(self) -> str:
@@ -50,6 +67,10 @@ class Scores:
 
     def remarks(self) -> list[str]:
         return [f"Tokenizer: {self.tokenizer} ({TOKENIZERS[self.tokenizer]}).", *self.notes]
+
+    def with_notes(self, notes: Iterable[str]) -> "Scores":
+        """A copy whose notes start with these."""
+        return dataclasses.replace(self, notes=[*notes, *self.notes])
 
 
 def score(
@@ -64,7 +85,18 @@ def score(
     """Scores one caption an image against that image's references, all as typed.
 
     Images that lack either are left out, counted and named in the notes. So is a metric that Java fails to
-    give. The tokenizer is told from the references unless it is given.
+    give.
+
+    Args:
+        captions: Each image's caption, by its id.
+        references: Each image's references, by the same ids.
+        tokenizer: How to split words. By default, it is told from the references.
+        java: Whether to use the official tokenizer and METEOR.
+        spice: Whether to add SPICE.
+        training_captions: The captions that `copied` is counted against.
+
+    Returns:
+        The scores.
     """
     options: dict[str, Any] = {"tokenizer": tokenizer, "java": java, "spice": spice}
     return score_all([captions], references, **options, training_captions=training_captions)[0]
@@ -78,8 +110,12 @@ def score_all(
     java: bool = True,
     spice: bool = False,
     training_captions: Iterable[str] | None = None,
+    own_training_captions: Sequence[Sequence[str] | None] = (),
 ) -> list[Scores]:
-    """Like `score` for several systems, on the images that all of them caption, with one start of Java."""
+    """Like `score` for several systems, on the images that all of them caption, with one start of Java.
+
+    `own_training_captions` has an item for each system. Where that is None, `training_captions` is used.
+    """
     require(
         not any(isinstance(truth, str) for truth in references.values()),
         "Give each image a list of references, even if it has only one.",
@@ -89,9 +125,14 @@ def score_all(
     require(ids, "No image has both a caption and a reference. Check that the two use the same ids.")
     typed = [[captions[image] for image in ids] for captions in systems]
     truth = [references[image] for image in ids]
-    tokenizer = tokenizer or tokenizers.detect([*itertools.chain(*truth)])
+    all_truth = [*itertools.chain(*truth)]
+    tokenizer = tokenizer or tokenizers.detect(all_truth)
+    english = tokenizer != "characters" and languages.is_english(all_truth)
 
     found, used, notes = _measure(typed, truth, tokenizer, java, spice)
+    if "METEOR" in found[0] and not english:
+        notes.append("The references do not look English, and METEOR knows only English stems and synonyms.")
+    notes += _marker_notes(all_truth, "references")
     if len(ids) == 1:
         notes.append("CIDEr is always 0 on one image, as it weighs n-grams by their rarity among the images.")
     elif len(ids) < FEW_IMAGES:
@@ -99,37 +140,47 @@ def score_all(
             f"{len(ids)} images are too few for a steady CIDEr, which weighs n-grams by their rarity among "
             f"the images. Score {FEW_IMAGES} or more."
         )
-    training = None
-    if training_captions is not None:
-        training = set(map(tuple, tokenizers.tokenize(list(training_captions), tokenizer)))
 
+    @functools.cache
+    def tokenized(texts: tuple[str, ...]) -> set[tuple[str, ...]]:
+        return set(map(tuple, tokenizers.tokenize(list(texts), tokenizer)))
+
+    shared = None if training_captions is None else list(training_captions)
+    trainings = [own or shared for own in own_training_captions or [None] * len(systems)]
     scores = []
-    for captions, row, tallied in zip(systems, typed, found, strict=True):
+    for captions, row, tallied, texts in zip(systems, typed, found, trainings, strict=True):
         words = tokenizers.tokenize(row, tokenizer)
+        training = None if texts is None else tokenized(tuple(texts))
         gaps = {
             "missing": [image for image in references if image not in captions],
             "unreferenced": [image for image in captions if image not in references],
             "empty": [image for image, caption in zip(ids, words, strict=True) if not caption],
         }
         counts = {"images": len(ids)} | {kind: len(images) for kind, images in gaps.items()}
+        own_notes = [f"{_GAPS[kind]}: {some([*map(str, v)])}." for kind, v in gaps.items() if v]
         scores.append(
             Scores(
                 metrics={name: tally.score for name, tally in tallied.items()},
                 per_image={n: dict(zip(ids, t.per_image.tolist(), strict=True)) for n, t in tallied.items()},
-                statistics=statistics.describe(words, training) | counts,
+                statistics=statistics.describe(words, training, english) | counts,
                 tokenizer=used,
-                notes=[f"{_GAPS[k]}: {some([*map(str, v)])}." for k, v in gaps.items() if v] + notes,
+                notes=own_notes + _marker_notes(row, "captions") + notes,
                 tallies=tallied,
             )
         )
     return scores
 
 
-_GAPS = {
-    "missing": "Images left out because their caption is missing",
-    "unreferenced": "Captions left out because their id has no reference",
-    "empty": "Empty captions, scored as they are",
-}
+def _marker_notes(texts: Sequence[str], what: str) -> list[str]:
+    marked = [found for text in texts if (found := _MARKED.findall(text))]
+    if 2 * len(marked) <= len(texts):
+        return []
+    count = "All" if len(marked) == len(texts) else "Most"
+    markers = " and ".join(marker.strip(" .") for marker in marked[0])
+    return [
+        f"{count} {what} start or end with a marker ({markers}). Markers are scored as words, which "
+        "distorts every score. Remove them."
+    ]
 
 
 def _measure(
@@ -142,13 +193,21 @@ def _measure(
     """Each system's tallies, the tokenizer that was used, and why any metric is left out."""
     typed = [*itertools.chain(*truth, *systems)]
     lines, used, obstacle = None, str(tokenizer), None
-    if tokenizer == "characters":
-        obstacle = "it is made for English"
+    notes = []
+    all_truth = [*itertools.chain(*truth)]
+    if tokenizer == "characters" or not languages.suits_official_tokenizer(all_truth):
+        obstacle = _NOT_ENGLISH
+        if java and tokenizer == "ptb":
+            notes.append(
+                "The official tokenizer is not used, since it changes letters and marks that English lacks."
+            )
     elif java and tokenizer == "ptb":
         try:
             lines, used = java_programs.tokenize(typed), "stanford-ptb"
         except java_programs.JavaError as error:
             obstacle = str(error)
+    if not java_programs.suits_meteor(all_truth):
+        obstacle = _NOT_ENGLISH
     stream = iter(lines or map(" ".join, tokenizers.tokenize(typed, tokenizer)))
     truth = [[next(stream) for _ in references] for references in truth]
     paired = [[(next(stream), references) for references in truth] for _ in systems]
@@ -158,7 +217,6 @@ def _measure(
         ("METEOR", java, java_programs.meteor_counts, tallies.meteor),
         ("SPICE", spice, java_programs.spice, tallies.mean),
     ]
-    notes = []
     for name, wanted, program, tally in in_java:
         if not wanted:
             continue

@@ -1,23 +1,25 @@
-"""Reference captions, and which image a result's id means."""
+"""Reference captions, and which of their images a system's captions are for."""
 
-import collections
 import dataclasses
 import functools
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.annotations.listing import some
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.matching import Matcher
+from tfrecords_tools.io.names import some
+from tfrecords_tools.io.paths import Path, split
+from tfrecords_tools.io.settings import converted
 from tfrecords_tools.records import data_folder
-from vrcda_tf.evaluation.results import Id
+from vrcda_tf.evaluation.results import Entry, Id, as_id
 
-_EXTENSION = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)$", re.IGNORECASE)
-_NUMBERED = re.compile(r"(?:COCO_[a-z]+\d+_)?0*(\d+)")
+# A system's captions: the entries of a results file, or a mapping from ids or file names.
+Captions = Sequence[Entry] | Mapping[Id, str]
+
 _NOT_READING = ("annotations", "restval", "val_fraction", "test_fraction", "split_seed")
 
 # The settings of a `Source` that say how its files are read, such as their encoding and columns.
@@ -32,6 +34,11 @@ Reading = dataclasses.make_dataclass(
 )
 
 
+def is_data_folder(paths: Sequence[str]) -> bool:
+    """Whether references are given as one prepared data folder."""
+    return len(paths) == 1 and files.is_file(os.path.join(paths[0], data_folder.PLAN))
+
+
 @dataclasses.dataclass(frozen=True)
 class References:
     images: Sequence[CaptionedImage]
@@ -39,12 +46,13 @@ class References:
     reading: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # The `Reading` settings given.
 
     @classmethod
-    def read(cls, paths: Sequence[str], **reading: Any) -> "References":
+    def read(cls, paths: Path | Sequence[Path], **reading: Any) -> "References":
         """From caption files in any format, with the settings of `Reading`, or from one data folder."""
-        require(paths and all(paths), "Give --references a caption file or a data folder.")
-        if len(paths) == 1 and files.is_file(os.path.join(paths[0], data_folder.PLAN)):
-            return dataclasses.replace(cls.of(data_folder.DataFolder.open(paths[0])), reading=reading)
-        found = annotations.read(annotations.Source(tuple(paths), val_fraction=0, test_fraction=0, **reading))
+        given = split(paths)
+        require(given, "Give --references a caption file or a data folder.")
+        if is_data_folder(given):
+            return dataclasses.replace(cls.of(data_folder.DataFolder.open(given[0])), reading=reading)
+        found = annotations.read(annotations.Source(tuple(given), val_fraction=0, test_fraction=0, **reading))
         images = [image for image in (*found.images, *found.left_out) if image.captions]
         return cls(images, found.notes, reading)
 
@@ -52,81 +60,79 @@ class References:
     def of(cls, data: data_folder.DataFolder) -> "References":
         return cls([image for split in data.splits for image in data.images(split)])
 
-    def match(self, captions: Mapping[Id, str], source: str) -> dict[Id, str]:
-        """The captions under the references' own ids. An id that means no image stays as it is."""
-        matched: dict[Id, str] = {}
-        given: dict[Id, Id] = {}
-        for name, caption in captions.items():
-            found = self._meanings(str(name))
+    @classmethod
+    def from_mapping(cls, references: Mapping[Any, Sequence[str]]) -> "References":
+        """From a Python program's `{id or photo: [reference, ...]}`."""
+        images = [
+            CaptionedImage(str(key), as_id(key), "test", converted("references", texts, tuple[str, ...]))
+            for key, texts in references.items()
+        ]
+        return cls([image for image in images if image.captions])
+
+    def match(self, captions: Captions, source: str, notes: list[str] | None = None) -> dict[Id, str]:
+        """Finds the image of each caption.
+
+        Args:
+            captions: One system's captions. A mapping whose keys are all ids of these images is taken as is.
+            source: The system's name, for messages.
+            notes: A list to which a note is added if the keys could be read in another way.
+
+        Returns:
+            The captions under the references' own ids. One that is for no image keeps its own key.
+        """
+        if isinstance(captions, Mapping):
+            if captions and all(key in self._splits for key in captions):
+                return dict(captions)
+            captions = [Entry(key, caption) for key, caption in captions.items()]
+        match = self._matcher.match([entry.key for entry in captions], [entry.file for entry in captions])
+        for key, images in match.ambiguous.items():
             require(
-                len(found) < 2,
-                f"In {source}, {name} could be any of {some([image.name for image in found])}. "
+                False,
+                f"In {source}, {key} could be {' or '.join(image.name for image in images)}. "
                 "Name the image as the references do, with its folder.",
             )
-            image = found[0].id if found else name
-            require(
-                image not in given,
-                f"{source} has duplicate ids: {given.get(image)} and {name} are the same image. Keep one.",
-            )
-            matched[image], given[image] = caption, name
         require(
-            any(str(image) in self._by_id for image in matched),
-            f"No id in {source} has a reference. Its ids are {some([*map(str, captions)])}, and those of the "
-            f"references {some([*self._by_id])}. Give the references of the same images.",
+            any(match.images),
+            f"No id in {source} has a reference. Its ids are {some([str(e.key) for e in captions])}, and "
+            f"those of the references {some([*map(str, self._splits)])}. "
+            "Give the references of the same images.",
         )
-        return matched
+        if notes is not None:
+            notes += match.notes
+        matched: dict[Id, Entry] = {}
+        for entry, image in zip(captions, match.images, strict=True):
+            key = image.id if image else self._unknown(entry)
+            require(
+                key not in matched,
+                f"{source} has duplicate ids: {matched.get(key, entry).key} and {entry.key} are the same "
+                "image. Keep one.",
+            )
+            matched[key] = entry
+        return {key: entry.caption for key, entry in matched.items()}
 
     def around(self, ids: Iterable[Id]) -> dict[Id, Sequence[str]]:
         """The references of each split that these images are in. Its other images count as missing."""
-        splits = self._splits(ids)
+        splits = self._splits_of(ids)
         return {image.id: image.captions for image in self.images if image.split in splits}
 
     def training_captions(self, scored: Iterable[Id] = ()) -> list[str] | None:
         """The train split's captions, unless there is none or its own images are being scored."""
-        if "train" in self._splits(scored):
+        if "train" in self._splits_of(scored):
             return None
         return [text for image in self.images if image.split == "train" for text in image.captions] or None
 
-    def _splits(self, ids: Iterable[Id]) -> set[str | None]:
-        return {image.split for name in ids for image in self._by_id.get(str(name), ())}
+    def _unknown(self, entry: Entry) -> Id:
+        """A key for an entry that is of no image. It must not be an id by accident."""
+        key = entry.file or entry.key
+        return f"{key} as a name" if key in self._splits else key
 
-    def _meanings(self, name: str) -> list[CaptionedImage]:
-        """The image of that id, or else the images whose paths fit the name best."""
-        if name in self._by_id:
-            return self._by_id[name]
-        fits = [(_fit(name, image.name), image) for image in self._by_stem.get(_stem(name), ())]
-        best = max((fit for fit, _ in fits if fit), default=None)
-        return [image for fit, image in fits if fit and fit == best]
+    def _splits_of(self, ids: Iterable[Id]) -> set[str | None]:
+        return {self._splits[image] for image in ids if image in self._splits}
 
     @functools.cached_property
-    def _by_id(self) -> dict[str, list[CaptionedImage]]:
-        return _grouped((str(image.id), image) for image in self.images)
+    def _splits(self) -> dict[Id, str | None]:
+        return {image.id: image.split for image in self.images}
 
     @functools.cached_property
-    def _by_stem(self) -> dict[str, list[CaptionedImage]]:
-        return _grouped((_stem(image.name), image) for image in self.images)
-
-
-def _grouped(keyed: Iterable[tuple[str, CaptionedImage]]) -> dict[str, list[CaptionedImage]]:
-    groups = collections.defaultdict(list)
-    for key, image in keyed:
-        groups[key].append(image)
-    return dict(groups)
-
-
-def _parts(path: str) -> list[str]:
-    """A path's file name, then its folders from the inside out."""
-    return [part for part in reversed(re.split(r"[/\\]", path.strip())) if part not in ("", ".")] or [""]
-
-
-def _stem(path: str) -> str:
-    """The file name without its extension, or 42 for `COCO_val2014_000000000042.jpg` and `0042.png`."""
-    stem = _EXTENSION.sub("", _parts(path)[0])
-    return numbered[1] if (numbered := _NUMBERED.fullmatch(stem)) else stem
-
-
-def _fit(path: str, other: str) -> tuple[int, bool] | None:
-    """How many folders two paths share and whether their files' names are equal. None if a folder differs."""
-    (file, *folders), (other_file, *other_folders) = _parts(path), _parts(other)
-    shared = min(len(folders), len(other_folders))
-    return (shared, file == other_file) if folders[:shared] == other_folders[:shared] else None
+    def _matcher(self) -> Matcher[CaptionedImage]:
+        return Matcher(self.images)

@@ -1,48 +1,79 @@
-"""The settings and steps that `vrcda score` and `vrcda compare` share."""
+"""The settings and steps that `score`, `evaluate`, `compare` and `report` share."""
 
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
+from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.text import tokenizers
 from vrcda_tf.evaluation import metrics
-from vrcda_tf.evaluation.references import References
-from vrcda_tf.evaluation.results import Id
+from vrcda_tf.evaluation.references import Captions, References
 
 
 @dataclasses.dataclass(frozen=True)
 class Scoring:
+    """How captions are scored."""
+
     tokenizer: Annotated[
         tokenizers.Tokenizer | None, "How to split words. By default ptb, or characters for unspaced scripts."
     ] = None
     java: Annotated[bool, "Use the official tokenizer and METEOR, which need Java. --nojava is quicker."] = (
         True
     )
-    spice: Annotated[bool, "Add SPICE. It needs Java 8, and downloads Stanford CoreNLP on first use."] = False
+    spice: Annotated[bool, "Add SPICE. It needs Java 8 to 14, and downloads CoreNLP on first use."] = False
     training_captions: Annotated[
         tuple[str, ...],
-        "Caption files or a data folder to find copied captions in. By default, the references' train split.",
+        "Caption files or a data folder to find copied captions in. By default, a run's own training data, "
+        "or else the references' train split.",
     ] = ()
 
+    def __post_init__(self) -> None:
+        check_types(self)
+
     def score(
-        self, systems: Mapping[str, Mapping[Id, str]], references: References
+        self,
+        systems: Mapping[str, Captions],
+        references: References,
+        training: Mapping[str, Sequence[str] | None] | None = None,
     ) -> dict[str, metrics.Scores]:
-        """Scores named systems, whose ids may be the references' own or file names."""
-        matched = [references.match(captions, name) for name, captions in systems.items()]
+        """Scores systems on the images that all of them caption.
+
+        Args:
+            systems: Each system's captions, under the references' own ids or under file names.
+            references: The references.
+            training: For some systems, the captions that `copied` is counted against. The others have
+                `training_captions`, or else the references' train split.
+
+        Returns:
+            Each system's scores.
+        """
+        notes: dict[str, list[str]] = {name: [] for name in systems}
+        matched = [references.match(captions, name, notes[name]) for name, captions in systems.items()]
         ids = [*itertools.chain(*matched)]
-        training: list[str] | None
-        if self.training_captions:
-            given = References.read(self.training_captions, **references.reading)
-            training = given.training_captions() or [c for image in given.images for c in image.captions]
-        else:
-            training = references.training_captions(ids)
+        own = [(training or {}).get(name) for name in systems]
+        shared = None if all(own) else self.read_training(references) or references.training_captions(ids)
         scores = metrics.score_all(
             matched,
             references.around(ids),
             tokenizer=self.tokenizer,
             java=self.java,
             spice=self.spice,
-            training_captions=training,
+            training_captions=shared,
+            own_training_captions=own,
         )
-        return dict(zip(systems, scores, strict=True))
+        return {name: found.with_notes(notes[name]) for name, found in zip(systems, scores, strict=True)}
+
+    def read_training(self, references: References) -> list[str] | None:
+        """The captions in `training_captions`, which are read as the references were. None if it is empty."""
+        if not self.training_captions:
+            return None
+        given = References.read(self.training_captions, **references.reading)
+        return given.training_captions() or [caption for image in given.images for caption in image.captions]
+
+    def for_vocabularies(self, learnt: Iterable[tokenizers.Tokenizer]) -> "Scoring":
+        """These settings with the tokenizer that suits some runs, unless one is given or they disagree."""
+        suited = {tokenizers.for_scores(tokenizer) for tokenizer in learnt}
+        if self.tokenizer or len(suited) != 1:
+            return self
+        return dataclasses.replace(self, tokenizer=suited.pop())

@@ -1,26 +1,41 @@
-"""What the metrics do not say of a set of captions: how long, how varied, how new, how well they end."""
+"""What the metrics do not say of a set of captions: how long, varied, new and well formed they are."""
 
 from collections.abc import Mapping, Sequence, Set
 
-from tfrecords_tools.text.word_lists import BAD_ENDINGS
+from tfrecords_tools.text.word_lists import BAD_ENDINGS, FUNCTION_WORDS
 
 _SHOWN = {
-    "images": ("Images", ","),
+    "images": ("Images", ",.0f"),
     "length": ("Words per caption", ".1f"),
-    "distinct_words": ("Distinct words", ","),
+    "distinct_words": ("Distinct words", ",.0f"),
     "copied": ("Copied from training", ".1%"),
+    "repeats": ("Repeat a content word", ".1%"),
     "bad_endings": ("Bad endings", ".1%"),
 }
+LABELS = tuple(label for label, _ in _SHOWN.values())
 
 
-def describe(captions: Sequence[Sequence[str]], training: Set[tuple[str, ...]] | None) -> dict[str, float]:
-    """Statistics of tokenized captions. `copied` is given only if the training captions are."""
+def describe(
+    captions: Sequence[Sequence[str]], training: Set[tuple[str, ...]] | None, english: bool = True
+) -> dict[str, float]:
+    """Computes the statistics of tokenized captions.
+
+    Args:
+        captions: Each caption's words.
+        training: The training captions' words. Without them, `copied` is left out.
+        english: If false, `repeats` is left out, since only English function words are known.
+
+    Returns:
+        The statistics by their JSON keys.
+    """
     count = len(captions)
     statistics = {
         "length": sum(map(len, captions)) / count,
         "distinct_words": len({word for words in captions for word in words}),
         "bad_endings": sum(words[-1] in BAD_ENDINGS for words in captions if words) / count,
     }
+    if english:
+        statistics["repeats"] = sum(map(_repeats_a_content_word, captions)) / count
     if training is not None:
         statistics["copied"] = sum(tuple(words) in training for words in captions) / count
     return statistics
@@ -31,3 +46,8 @@ def labelled(statistics: Mapping[str, float]) -> dict[str, str]:
     return {
         label: format(statistics[key], form) for key, (label, form) in _SHOWN.items() if key in statistics
     }
+
+
+def _repeats_a_content_word(words: Sequence[str]) -> bool:
+    content = [word for word in words if word not in FUNCTION_WORDS]
+    return len(set(content)) < len(content)

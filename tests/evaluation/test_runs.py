@@ -1,0 +1,224 @@
+"""`evaluate` and `compare` on run folders. A stand-in writes the captions, so that no model is traced."""
+
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import tensorflow as tf
+
+from tests.evaluation import scenes
+from tfrecords_tools.io import files, storage
+from tfrecords_tools.text.vocabulary import Vocabulary
+from vrcda_tf.evaluation import evaluate, metrics, results
+from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.runs import photo_keys, weights
+from vrcda_tf.runs.run import PHOTO_KEYS, Run
+from vrcda_tf.runs.settings import Training
+
+REFERENCES = scenes.references(30)
+CAPTIONS = scenes.captions(30, 0.2)
+
+
+def write_data(path, test=range(20), held_out="test", first_id=0):
+    return scenes.write_data_folder(path, REFERENCES, lambda i: held_out if i in test else "train", first_id)
+
+
+def write_weights(run, value):
+    weights.write(run.best_path("xe"), {"kernel": tf.Variable(value)})
+
+
+def write_run(path, data, tokenizer="ptb"):
+    vocabulary = Vocabulary.build([["a", "dog"]], 1, tokenizer)
+    run = Run(path, ModelConfig(), Training(), vocabulary, None, 1, 1, data.path, data.fingerprint)
+    write_weights(run, 1.0)
+    storage.write_json(run.file("history.json"), [{"phase": "xe", "epoch": 1, "CIDEr": 0.5}])
+    photo_keys.write(run.file(PHOTO_KEYS), photo_keys.of(data, data.images("train")))
+    run.save()
+    return run
+
+
+def cider(words=None, images=range(20), **options):
+    captions = {i: " ".join(CAPTIONS[i].split()[:words]) for i in images}
+    scores = metrics.score(captions, {i: REFERENCES[i] for i in images}, java=False, **options)
+    return pytest.approx(scores.metrics["CIDEr"])
+
+
+@pytest.fixture(autouse=True)
+def captioned(tmp_path, monkeypatch):
+    """Makes two equal runs, `a` and `b`, on `data`. Gives the list of the runs that have captioned."""
+    monkeypatch.chdir(tmp_path)
+    scenes.install_java(tmp_path, monkeypatch, f"touch {tmp_path}/java-started")
+    data, calls = write_data("data"), []
+    for name in "ab":
+        write_run(name, data)
+
+    def write_captions(runs, data, split, settings):
+        calls.append(runs[0].path)
+        return {
+            image.id: [" ".join(CAPTIONS[int(image.name[1:-4])].split()[: settings.decoding.max_words])]
+            for image in data.images(split)
+        }
+
+    monkeypatch.setattr(evaluate, "write_captions", write_captions)
+    yield calls
+    assert not (tmp_path / "java-started").exists()
+
+
+@pytest.fixture
+def ask(vrcda):
+    return lambda *arguments: json.loads(vrcda(*arguments, "--nojava", "--json").out)
+
+
+def test_compare_does_not_set_other_settings_against_each_other(vrcda, ask, captioned):
+    assert ask("evaluate", "--run_dir=a", "--max_words=3")["CIDEr"] == cider(3)
+    found = ask("compare", "a", "b")
+    assert found["systems"]["a"]["CIDEr"] == found["systems"]["b"]["CIDEr"] == cider()
+    assert found["differences"][0]["CIDEr"]["p"] == 1 and found["settings"]["decoding"]["max_words"] is None
+    assert "decoded with --checkpoint=best --beam_size=3." in vrcda("compare", "a", "b", "--nojava").out
+    assert captioned == ["a", "a", "b", "a"]  # The user's own evaluation of `a` was kept.
+    assert storage.read_json("a/results/test-scores.json")["scores"]["CIDEr"] == cider(3)
+
+
+def test_compare_keeps_settings_that_all_runs_share_unless_it_is_given_some(vrcda, ask, captioned):
+    for name in "ab":
+        ask("evaluate", f"--run_dir={name}", "--max_words=3", "--checkpoint=xe")
+    assert ask("compare", "a", "b", "--seed=5")["systems"]["b"]["CIDEr"] == cider(3)
+    assert "--checkpoint=xe --beam_size=3 --max_words=3." in vrcda("compare", "a", "b", "--nojava").out
+    assert captioned == ["a", "b"]
+    assert ask("compare", "a", "b", "--max_words=4")["systems"]["b"]["CIDEr"] == cider(4)
+
+
+def drop_digest():
+    record = storage.read_json("a/results/test-scores.json")
+    del record["digest"], record["precision"]
+    storage.write_json("a/results/test-scores.json", record)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: write_weights(Run.open("a"), 2.0),
+        lambda: results.write("a/results/test.json", dict.fromkeys(range(20), "a dog")),
+        lambda: storage.write_bytes("a/results/test-scores.json", b"{"),
+        drop_digest,
+    ],
+    ids=["weights", "captions", "damage", "version 0.1"],
+)
+def test_stale_captions_are_made_again_once(ask, captioned, change):
+    ask("compare", "a", "b")
+    change()
+    for _ in range(2):
+        assert ask("compare", "a", "b")["systems"]["a"]["CIDEr"] == cider()
+    assert captioned == ["a", "b", "a"]
+
+
+def test_runs_whose_data_is_gone_are_compared_by_their_stored_captions(vrcda, ask):
+    ask("compare", "a", "b")
+    drop_digest()
+    os.rename("data", "moved")
+    assert "--references" in vrcda("compare", "a", "b", status=1).err
+    assert ask("compare", "a", "b", "--references=moved")["systems"]["a"]["CIDEr"] == cider()
+    refusal = vrcda("compare", "a", "b", "--references=moved", "--beam_size=5", status=1).err
+    assert "a was evaluated with --checkpoint=best --beam_size=3" in refusal
+    assert ask("compare", "a", "b", "--data_dir=moved", "--max_words=3")["systems"]["a"]["CIDEr"] == cider(3)
+
+
+@pytest.mark.parametrize(("learnt", "scored_by"), [("plain", "ptb"), ("characters", "characters")])
+def test_compare_runs_whose_data_folders_number_photos_differently(ask, learnt, scored_by):
+    write_run("a", write_data("data"), learnt)
+    write_run("b", write_data("other", first_id=7), learnt)
+    for found in ask("compare", "a", "b")["systems"].values():
+        assert (found["tokenizer"], found["CIDEr"]) == (scored_by, cider(tokenizer=scored_by))
+
+
+def test_each_run_copies_from_its_own_training_captions(ask):
+    memorized = REFERENCES | {20 + i: [CAPTIONS[i]] for i in range(10)}
+    write_run("b", scenes.write_data_folder("other", memorized, lambda i: "test" if i < 20 else "train"))
+    systems = ask("compare", "a", "b")["systems"]
+    assert (systems["a"]["copied"], systems["b"]["copied"]) == (0, 0.5)
+
+
+@pytest.mark.parametrize(("has_record", "message"), [(True, "2 (p20.jpg, p21.jpg)"), (False, "may now hold")])
+def test_data_that_was_prepared_again_with_other_splits_is_refused(
+    vrcda, ask, captioned, has_record, message
+):
+    write_data("data", test=range(2, 22))
+    if not has_record:
+        os.remove(f"a/{PHOTO_KEYS}")
+    for command in (["evaluate", "--run_dir=a"], ["compare", "a", "b"]):
+        refusal = vrcda(*command, status=1).err
+        assert "data was prepared again" in refusal and message in refusal
+    assert captioned == []
+    assert message in ask("evaluate", "--run_dir=a", "--data_dir=data")["notes"][0]
+    assert not os.path.exists("a/results")
+
+
+def test_data_that_was_prepared_again_with_the_same_splits_is_scored(ask):
+    write_data("data", first_id=7)
+    found = ask("evaluate", "--run_dir=a")
+    assert found["CIDEr"] == cider() and not any("train" in note for note in found["notes"])
+
+
+def test_training_photos_in_another_folder_get_a_note(ask):
+    write_data("other", test=range(2, 22))
+    assert "a was trained on photos" in ask("evaluate", "--run_dir=a", "--data_dir=other")["notes"][0]
+    assert (
+        "b was trained on photos" in ask("compare", "a", "b", "--data_dir=other")["systems"]["b"]["notes"][0]
+    )
+
+
+def test_a_read_only_run_still_gets_its_scores(vrcda, monkeypatch):
+    def refuse(path):  # File modes would not stop root.
+        raise OSError(errno.EROFS, "Read-only file system", path)
+
+    monkeypatch.setattr(files, "make_folder", refuse)
+    printed = vrcda("evaluate", "--run_dir=a", "--nojava", "--json")
+    assert json.loads(printed.out)["CIDEr"] == cider()
+    assert "not kept in a: Read-only file system" in printed.err
+    assert "CIDEr" in vrcda("compare", "a", "b", "--nojava").out
+
+
+def test_evaluate_expands_a_tilde_and_keeps_commas(ask, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutil.copytree("a", "lr=0.1,w=32")
+    ask("evaluate", "--run_dir=~/lr=0.1,w=32", "--results=~/out/r.json")
+    assert results.read(tmp_path / "out/r.json") == {i: CAPTIONS[i] for i in range(20)}
+    assert not os.path.exists("~")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("evaluate --run_dir=c", "has no test split. Give --split=val."),
+        ("evaluate --run_dir=a --results=data", "is a folder"),
+        ("evaluate --run_dir=a --results=data/plan.json/r.json", "plan.json"),
+        ("evaluate --run_dir=a --training_captions=none.csv", "none.csv does not exist"),
+        ("compare a c", "Give --split=val."),
+        ("compare a shipped", "--encoder=siglip_base"),
+        ("compare a none.json", "none.json does not exist"),
+        ("compare a b --references=none.csv", "none.csv does not exist"),
+        ("compare a d", "d captions none of the images"),
+        ("compare a b --beam_size=0", "--beam_size"),
+    ],
+)
+def test_mistakes_show_before_anything_is_captioned(vrcda, captioned, command, message):
+    write_run("c", write_data("no-test", held_out="val"))
+    write_run("d", write_data("other", test=range(20, 30)))
+    assert message in vrcda(*command.split(), status=1).err
+    assert captioned == []
+
+
+def test_help_and_mistakes_do_not_wait_for_tensorflow():
+    script = """
+import sys
+from vrcda_tf.cli.main import main
+assert [main([name, "--help"]) for name in ("score", "evaluate", "compare")] == [0, 0, 0]
+assert main(["compare", "a", "shipped"]) == main(["evaluate", "--run_dir=a", "--split=val"]) == 1
+assert "tensorflow" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,309 @@
+"""The commands as functions, with the flags as keyword arguments. docs/python.md is the manual.
+
+    data = vrcda_tf.prepare("captions.csv", images="photos", out_dir="data")
+    run = vrcda_tf.train(data, run_dir="run", xe_epochs=5)
+    print(vrcda_tf.evaluate(run, java=False).metrics["CIDEr"])
+    vrcda_tf.export(run, export_dir="export")
+
+A folder is given as a string, a `Path`, or what the step before returned. A mistake raises `UserError`.
+Each function imports what it needs when it is called, so that none waits for the libraries of another.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tfrecords_tools.io import paths
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import converted, distribute
+from tfrecords_tools.io.terminal import printable
+
+if TYPE_CHECKING:
+    from tfrecords_tools.encoders import EncoderPrecision
+    from tfrecords_tools.records.data_folder import DataFolder
+    from vrcda_tf.evaluation.comparison import Comparison
+    from vrcda_tf.evaluation.metrics import Scores
+    from vrcda_tf.inference.export_folder import Export
+    from vrcda_tf.inference.model import Model
+    from vrcda_tf.runs.run import Run
+    from vrcda_tf.runs.settings import Checkpoint
+
+    Folder = paths.Path | DataFolder | Run | Export
+    Folders = Folder | Sequence[Folder]
+
+# Settings that may be one string with commas in it, as on the command line.
+_LISTS = ("annotations", "references", "training_captions", "names", "plugin")
+
+
+def prepare(
+    annotations: Folders, out_dir: paths.Path, *, like: Folder | None = None, **settings: Any
+) -> DataFolder | None:
+    """Turns captions with photos, or with precomputed features, into a data folder. Called again, it resumes.
+
+    Args:
+        annotations: One or several caption files or folders, in any format of docs/formats.md.
+        out_dir: The data folder to write.
+        like: A run, a data folder or `shipped`, whose encoder and grid to use.
+        **settings: The other flags of `vrcda prepare`, such as `images` (the folder of photos), `features`,
+            `encoder`, `encoder_precision` or `val_fraction`.
+
+    Returns:
+        The data folder. With `jobs`, None as long as other jobs have shards to write.
+
+    Example:
+        data = vrcda_tf.prepare("captions.csv", images="photos", out_dir="data", like="shipped")
+    """
+    from tfrecords_tools import prepare as preparation
+    from tfrecords_tools.annotations import Source
+    from vrcda_tf.runs.like import with_encoder_of
+
+    given = _as_flags({"annotations": annotations, "out_dir": out_dir, **settings})
+    source, own = distribute(given, Source, preparation.Preparation)
+    own = with_encoder_of(converted("like", _path(like), str | None), own)
+    return preparation.prepare(Source(**source), preparation.Preparation(**own))
+
+
+def train(
+    data_dir: Folders,
+    run_dir: paths.Path | Run,
+    *,
+    recipe: str | None = None,
+    on_epoch: Callable[[dict[str, Any]], object] | None = None,
+    **settings: Any,
+) -> Run:
+    """Trains a captioner with cross-entropy, and then with SCST. Called again, it resumes.
+
+    A keyword overrides the recipe, which overrides the settings that the run has stored. On Ctrl-C or SIGTERM
+    it saves a checkpoint and raises `KeyboardInterrupt`.
+
+    Args:
+        data_dir: One or several data folders.
+        run_dir: The run folder to write, or to resume.
+        recipe: A named set of settings to start from, such as `finetune` or `flickr8k`.
+        on_epoch: Called after each epoch, once it is saved, with that epoch's row of `Run.history()`.
+        **settings: The other flags of `vrcda train`, such as `model`, `xe_epochs`, `width` or `init_from`.
+
+    Returns:
+        The run.
+
+    Example:
+        run = vrcda_tf.train(data, run_dir="run", model="transformer", xe_epochs=5, on_epoch=print)
+    """
+    from vrcda_tf.training import launch
+
+    return launch.train(data_dir, run_dir, recipe=recipe, on_epoch=on_epoch, **_as_flags(settings))
+
+
+def evaluate(run_dir: Folders, **settings: Any) -> Scores:
+    """Captions a split with a run, and scores the captions.
+
+    Args:
+        run_dir: A run, several for an ensemble, or `shipped`.
+        **settings: The flags of `vrcda evaluate`, such as `data_dir`, `split`, `checkpoint`, `beam_size`,
+            `java`, or `results` for a file to write the captions to.
+
+    Returns:
+        The scores. `.metrics["CIDEr"]` is on pycocoevalcap's scale, and `print` shows a table.
+
+    Example:
+        scores = vrcda_tf.evaluate(run, split="val", beam_size=5, java=False)
+    """
+    from vrcda_tf.decoding.options import Decoding
+    from vrcda_tf.evaluation import evaluate as evaluation
+    from vrcda_tf.evaluation.scoring import Scoring
+
+    given = _as_flags({"run_dir": _folders("run_dir", run_dir), **settings})
+    own, decoding, scoring = distribute(given, evaluation.Evaluation, Decoding, Scoring)
+    request = evaluation.Evaluation(**own)
+    return evaluation.evaluate(
+        request.run_dir,
+        data_dir=request.data_dir,
+        split=request.split,
+        options=Decoding(**decoding),
+        checkpoint=request.checkpoint,
+        precision=request.precision,
+        scoring=Scoring(**scoring),
+        results_path=request.results,
+    )
+
+
+def score(
+    results: paths.Path | Mapping[Any, str],
+    references: Folders | Mapping[Any, Sequence[str]],
+    **settings: Any,
+) -> Scores:
+    """Scores one caption an image against references, as pycocoevalcap does.
+
+    Args:
+        results: A results file, or a dictionary from each image's id or file name to its caption.
+        references: Caption files, a data folder, or a dictionary from each image to a list of its references.
+        **settings: The flags of `vrcda score`, such as `java`, `spice`, `tokenizer` or `caption_columns`.
+
+    Returns:
+        The scores, as `evaluate` returns them.
+
+    Example:
+        scores = vrcda_tf.score("results.json", references="captions_val2017.json")
+    """
+    from vrcda_tf.evaluation.references import Reading, References
+    from vrcda_tf.evaluation.results import ResultsFormat, from_mapping, read_entries
+    from vrcda_tf.evaluation.scoring import Scoring
+
+    own, reading, form = distribute(_as_flags(settings), Scoring, Reading, ResultsFormat)
+    scoring = Scoring(**own)
+    notes: list[str] = []
+    if isinstance(results, Mapping):
+        name, entries = "the results", from_mapping(results)
+    else:
+        name = converted("results", results, str)
+        entries = read_entries(name, ResultsFormat(**form), notes)
+    if isinstance(references, Mapping):
+        truth = dataclasses.replace(References.from_mapping(references), reading=reading)
+    else:
+        truth = References.read(_folders("references", references), **reading)
+    sys.stderr.writelines(f"{printable(note)}\n" for note in [*notes, *truth.notes])
+    return scoring.score({name: entries}, truth)[name]
+
+
+def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Comparison:
+    """Puts systems side by side, with 95% intervals and a paired bootstrap of each difference.
+
+    All runs are decoded alike: as the keywords say, or else as they were all last evaluated, or else with the
+    defaults.
+
+    Args:
+        *systems: Two or more systems, a list of them, or a dictionary of them by name. A system is a run,
+            `shipped`, a results file, or a list of those: its seeds, whose scores are averaged.
+        **settings: The flags of `vrcda compare`, such as `references`, `split`, `beam_size` or `java`.
+
+    Returns:
+        The comparison. `print` shows its tables, and so does `.table("markdown")` or `.table("latex")`.
+
+    Example:
+        print(vrcda_tf.compare({"updown": ["updown-0", "updown-1"], "vrcda": ["vrcda-0", "vrcda-1"]}))
+    """
+    from vrcda_tf.decoding.options import Decoding
+    from vrcda_tf.evaluation.compare import CompareSettings, compare
+    from vrcda_tf.evaluation.references import Reading
+    from vrcda_tf.evaluation.results import ResultsFormat
+    from vrcda_tf.evaluation.scoring import Scoring
+
+    listed: Any = systems
+    if len(systems) == 1 and isinstance(systems[0], Mapping):
+        listed, settings = systems[0].values(), {"names": [*systems[0]], **settings}
+    elif len(systems) == 1 and isinstance(systems[0], list | tuple):
+        listed = systems[0]
+    own, scoring, decoding, form, reading = distribute(
+        _as_flags(settings), CompareSettings, Scoring, Decoding, ResultsFormat, Reading
+    )
+    decoding.pop("seed", None)  # One seed serves the resamples and sampling.
+    return compare(
+        [_folders("systems", system) for system in listed],
+        CompareSettings(**own),
+        Scoring(**scoring),
+        decoding,
+        ResultsFormat(**form),
+        reading,
+    )
+
+
+def export(
+    run_dir: Folders | None = None,
+    export_dir: paths.Path = "",
+    *,
+    format: str = "saved_model",
+    checkpoint: Checkpoint = "best",
+    encoder_precision: EncoderPrecision | None = None,
+    **options: Any,
+) -> Export:
+    """Writes a model with its encoder and its search inside, as the next numbered version in a folder.
+
+    Args:
+        run_dir: A run, or several for an ensemble. By default, the shipped model.
+        export_dir: A new folder, or one that holds earlier versions.
+        format: `saved_model` for TF Serving, or `litert` for a `.tflite` model that needs no TensorFlow.
+        checkpoint: The weights: `best`, `xe`, `scst` or `latest`.
+        encoder_precision: By default, `float32` in a SavedModel and `int8` in a LiteRT model.
+        **options: The decoding options to build in, such as `beam_size`.
+
+    Returns:
+        The version that was written. `load` takes it, and its folder is `.path`.
+
+    Example:
+        model = vrcda_tf.load(vrcda_tf.export(run, export_dir="export", format="litert"))
+    """
+    from vrcda_tf.decoding.options import Decoding
+    from vrcda_tf.exporting import exporter
+
+    [decoding] = distribute(_as_flags(options), Decoding)
+    require(export_dir, "Give --export_dir a new folder, or one that holds earlier versions.")
+    return exporter.export(
+        None if run_dir is None else _folders("run_dir", run_dir),
+        converted("export_dir", export_dir, str),
+        Decoding(**decoding),
+        checkpoint,
+        format,
+        encoder_precision,
+    )
+
+
+def load(
+    model_dir: Folders | None = None,
+    *,
+    checkpoint: Checkpoint = "best",
+    batch_size: int = 16,
+    encoder_precision: EncoderPrecision | None = None,
+    **options: Any,
+) -> Model:
+    """Loads a model that captions photos.
+
+    Args:
+        model_dir: A run, several for an ensemble, an export folder (its newest version), or one version. By
+            default, the shipped model.
+        checkpoint: A run's weights: `best`, `xe`, `scst` or `latest`.
+        batch_size: How many photos are captioned at once.
+        encoder_precision: `float32`, `bfloat16` or `int8`. By default float32, or a LiteRT export's own.
+        **options: Decoding options, such as `beam_size=5` or `prefix="two dogs"`.
+
+    Returns:
+        The model.
+
+    Example:
+        print(vrcda_tf.load().caption("dog.jpg"))
+    """
+    from vrcda_tf.inference import loading, model
+
+    location = None if model_dir is None else _folders("model_dir", model_dir)
+    servable = loading.load(location, _as_flags(options), checkpoint, encoder_precision)
+    return model.Model.of(servable, converted("batch_size", batch_size, int))
+
+
+def _as_flags(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Puts paths in place of returned folders, and loads `plugin`, which is a flag of every command."""
+    flags = {
+        name: _folders(name, value) if name in _LISTS and value else _path(value)
+        for name, value in settings.items()
+    }
+    if modules := flags.pop("plugin", None):
+        from vrcda_tf.models import plugins
+
+        plugins.load(modules)
+    return flags
+
+
+def _folders(name: str, value: Any) -> list[str]:
+    """The paths in a string, a `Path`, a returned folder, or a list of those."""
+    if isinstance(value, str):
+        parts = paths.split(value)
+        return [part.strip() for part in parts] if len(parts) > 1 else parts
+    return paths.split(converted(name, _path(value), tuple[str, ...]))
+
+
+def _path(value: Any) -> Any:
+    """The path of a `DataFolder`, a `Run` or an `Export`, or of each in a list. Any other value is kept."""
+    if isinstance(value, list | tuple):
+        return [_path(item) for item in value]
+    return getattr(value, "path", value) if dataclasses.is_dataclass(value) else value
