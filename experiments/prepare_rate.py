@@ -3,9 +3,9 @@
   python -m experiments.prepare_rate --images=photos --encoder=siglip_base --grid=7
 
 The first photos of a folder are saved again as JPEGs of 640 × 480 and of 4000 × 3000 pixels. The large ones
-get a sensor's grain, since a smooth enlargement decodes too quickly, and every second one is marked as turned,
-as a phone marks a portrait. `prepare` is timed from the moment its encoder is warm until the manifest is
-written. The bare encoder gets pixels that are already in memory.
+get a sensor's grain, since a smooth enlargement decodes too quickly, and every second one is marked as
+turned, as a phone marks a portrait. `prepare` is timed from the moment its encoder is warm until the manifest
+is written. The bare encoder gets pixels that are already in memory.
 """
 
 import argparse
@@ -84,9 +84,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         small, large = pathlib.Path(scratch, "small"), pathlib.Path(scratch, "large")
         megabytes = write_photos(originals, small, SMALL), write_photos(originals, large, LARGE)
-        print(
-            f"{len(originals)} photos of {megabytes[0]:.2f} MB and of {megabytes[1]:.2f} MB. Photos a second:\n"
-        )
+        print(f"{len(originals)} photos of {megabytes[0]:.2f} and {megabytes[1]:.2f} MB. Photos a second:\n")
         print(
             "| Precision | Bare encoder | 640 × 480 | Speed-up | 12 megapixels | Share | Features move by |"
         )
@@ -99,8 +97,8 @@ def main() -> None:
             first_rate, first_regions = first = first or (on_small, regions)
             moved = np.linalg.norm(regions - first_regions) / np.linalg.norm(first_regions)
             print(
-                f"| {precision} | {bare:.1f} | {on_small:.1f} | {on_small / first_rate:.2f} × | {on_large:.1f} "
-                f"| {on_large / on_small:.0%} | {moved:.1%} |",
+                f"| {precision} | {bare:.1f} | {on_small:.1f} | {on_small / first_rate:.2f} × "
+                f"| {on_large:.1f} | {on_large / on_small:.0%} | {moved:.1%} |",
                 flush=True,
             )
 

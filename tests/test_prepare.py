@@ -302,12 +302,12 @@ def test_a_long_job_says_once_what_int8_would_save(monkeypatch, capsys):
     now = [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
     counts = []
-    jobs = [progress.SuggestingInt8(counts.append, total) for total in (500, 3660)]
+    jobs = [progress.SuggestingInt8(counts.append, total, "siglip_base") for total in (500, 3660)]
     for now[0] in (15, 30, 45):
         for advance in jobs:
             advance(30)
     (line,) = capsys.readouterr().err.splitlines()
-    assert "About 30 minutes are left" in line and "10 to 20" in line
+    assert "About 30 minutes are left" in line and "roughly 10 of them" in line
     assert counts == [30] * 6
 
 

@@ -10,7 +10,8 @@ from tfrecords_tools.io.terminal import printable
 
 _MEASURING_SECONDS = 20  # How long a job runs before its rate is trusted.
 _LONG_MINUTES = 10
-_INT8_SPEEDUPS = (1.5, 3.0)  # Roughly, on CPUs without and with VNNI instructions.
+# On a CPU without VNNI instructions, from docs/prepare.md. Convolutions gain less than transformers.
+_SIGLIP_SPEEDUP, _RESNET_SPEEDUP = 1.5, 1.2
 
 
 def bar(total: int, done: int = 0) -> tqdm.tqdm:
@@ -29,8 +30,9 @@ def say(message: str) -> None:
 class SuggestingInt8:
     """Passes on a count of finished images, and says once what int8 would save if the job proves long."""
 
-    def __init__(self, advance: Callable[[int], object], total: int) -> None:
+    def __init__(self, advance: Callable[[int], object], total: int, encoder: str) -> None:
         self._advance, self._total = advance, total
+        self._speedup = _SIGLIP_SPEEDUP if encoder.startswith("siglip") else _RESNET_SPEEDUP
         self._done, self._start, self._judged = 0, time.monotonic(), False
 
     def __call__(self, count: int) -> None:
@@ -42,9 +44,9 @@ class SuggestingInt8:
         self._judged = True
         minutes = seconds / self._done * (self._total - self._done) / 60
         if minutes >= _LONG_MINUTES:
-            least, most = (minutes * (1 - 1 / speedup) for speedup in _INT8_SPEEDUPS)
+            saved = minutes * (1 - 1 / self._speedup)
             say(
                 f"About {minutes:.0f} minutes are left. --encoder_precision=int8, with a new --out_dir, "
-                f"would save roughly {least:.0f} to {most:.0f} of them, depending on the CPU. "
-                "It moves the features a little."
+                f"would save roughly {saved:.0f} of them, and more on a CPU with VNNI or AMX. "
+                "docs/prepare.md says how far it moves the features."
             )

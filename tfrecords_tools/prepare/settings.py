@@ -30,7 +30,7 @@ class Preparation:
     job: Annotated[int | None, "Which of the --jobs this is, counted from 0."] = None
     encoder_precision: Annotated[
         EncoderPrecision,
-        "The encoder's arithmetic. int8 is faster on a CPU, and moves the features a little.",
+        "The encoder's arithmetic. int8 is faster on a CPU, and less exact.",
     ] = "float32"
     allow_missing_splits: Annotated[bool, "Go on even if a whole split has no photos or features."] = False
 
