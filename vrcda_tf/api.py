@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tfrecords_tools.records.data_folder import DataFolder
     from vrcda_tf.evaluation.comparison import Comparison
     from vrcda_tf.evaluation.metrics import Scores
-    from vrcda_tf.inference.export_folder import Export
+    from vrcda_tf.inference.export_folder import Export, Format
     from vrcda_tf.inference.model import Model
     from vrcda_tf.runs.run import Run
     from vrcda_tf.runs.settings import Checkpoint
@@ -94,7 +94,7 @@ def train(
     """
     from vrcda_tf.training import launch
 
-    return launch.train(data_dir, run_dir, recipe=recipe, on_epoch=on_epoch, **_as_flags(settings))
+    return launch.train(_path(data_dir), run_dir, recipe=recipe, on_epoch=on_epoch, **_as_flags(settings))
 
 
 def evaluate(run_dir: Folders, **settings: Any) -> Scores:
@@ -214,7 +214,7 @@ def export(
     run_dir: Folders | None = None,
     export_dir: paths.Path = "",
     *,
-    format: str = "saved_model",
+    format: Format = "saved_model",
     checkpoint: Checkpoint = "best",
     encoder_precision: EncoderPrecision | None = None,
     **options: Any,

@@ -9,7 +9,7 @@ from typing import Any
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files
-from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.matching import Matcher
 from tfrecords_tools.io.names import some
 from tfrecords_tools.io.paths import Path, split
@@ -85,11 +85,10 @@ class References:
                 return dict(captions)
             captions = [Entry(key, caption) for key, caption in captions.items()]
         match = self._matcher.match([entry.key for entry in captions], [entry.file for entry in captions])
-        for key, images in match.ambiguous.items():
-            require(
-                False,
-                f"In {source}, {key} could be {' or '.join(image.name for image in images)}. "
-                "Name the image as the references do, with its folder.",
+        for name, images in match.ambiguous.items():
+            raise UserError(
+                f"In {source}, {name} could be {' or '.join(image.name for image in images)}. "
+                "Name the image as the references do, with its folder."
             )
         require(
             any(match.images),
