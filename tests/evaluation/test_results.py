@@ -26,6 +26,8 @@ def test_what_is_written_is_read(tmp_path_factory, captions):
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace(": 1,", ": 1.0,").encode(),
         "\n\n".join(json.dumps({"image": i, "caption": c}) for i, c in CAPTIONS.items()).encode(),
+        json.dumps({"model": "ours", "results": ENTRIES}).encode(),
+        json.dumps([{**entry, "pred": 3, "output": "ok"} for entry in ENTRIES]).encode(),
         "".join(json.dumps([entry]) for entry in ENTRIES).encode(),
         json.dumps([{"id": 9, **entry, "caption": [entry["caption"]]} for entry in ENTRIES]).encode(),
         json.dumps(
@@ -43,6 +45,7 @@ def test_files_as_people_save_them(content, tmp_path):
     [
         ("r.csv", "image,caption\na.jpg,A dog runs.\nb.jpg,A cat sits.\nc.jpg,\n"),
         ("r.csv", "image,reference,prediction\na.jpg,A big dog.,A dog runs.\nb.jpg,A big cat.,A cat sits.\n"),
+        ("r.csv", "image,prompt,answer\na.jpg,Describe it.,A dog runs.\nb.jpg,Describe it.,A cat sits.\n"),
         ("r.txt", "a.jpg\tA dog runs.\nb.jpg\tA cat sits.\n"),
         ("r.json", '{"a.jpg": "A dog runs.", "b.jpg": ["A cat sits."]}'),
         ("r.json", '[{"img": "a.jpg", "text": "A dog runs."}, {"img": "b.jpg", "text": "A cat sits."}]'),

@@ -25,7 +25,10 @@ MAX_CAPTION = 5000  # Characters. ROUGE-L and METEOR take time that grows with t
 _FILE_KEYS = ("image", "file_name", "filename", "image_path", "file_path", "image_name")
 _ID_KEYS = ("image_id", *_FILE_KEYS, "id")
 # A column named so holds the system's output. Beside it, one named `caption` holds the reference.
-_PREDICTION = r"(pred(ict(ed|ion))?|gen(erat(ed|ion))?|hyp(othesis)?|candidate|output)s?(caption|text)?s?"
+_PREDICTION = (
+    r"(pred(ict(ed|ion))?|gen(erat(ed|ion))?|hyp(othesis)?|candidate|output)s?(caption|text)?s?"
+    r"|model(caption|output)"
+)
 _FLAGS = {
     "--image_column": "--results_image_column",
     "--caption_columns": "--results_caption_column",
@@ -48,7 +51,7 @@ class ResultsFormat:
 
 
 class _Source(annotations.Source):
-    caption_patterns = (_PREDICTION,)
+    caption_patterns = (_PREDICTION, "caption|text", "answer|response")  # Any of these before `prompt`.
 
 
 class Entry(NamedTuple):
@@ -153,10 +156,12 @@ def _may_be_json(path: str) -> bool:
 
 
 def _json_records(text: str) -> Iterator[Any]:
-    """The items of one JSON list, or JSON values one after another."""
+    """The items of a JSON list, which may be under "results", or JSON values one after another."""
     end = 0
     while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
+        if isinstance(value, dict) and _key(value) is None:
+            value = value.get("results", value.get("predictions", value))
         yield from value if isinstance(value, list) else [value]
 
 
@@ -165,8 +170,14 @@ def _is_coco(record: Any) -> bool:
         isinstance(record, dict)
         and ("caption" in record or "error" in record)
         and isinstance(_key(record), int | float | str)
-        and not any(re.fullmatch(_PREDICTION, re.sub(r"[\W_]", "", key.lower())) for key in record)
+        and not any(_is_prediction(name, value) for name, value in record.items())
     )
+
+
+def _is_prediction(name: str, value: Any) -> bool:
+    """Whether a field is named as a system's output and holds a sentence, rather than a class or a score."""
+    is_sentence = isinstance(value, str) and (" " in value or not value.isascii())
+    return is_sentence and bool(re.fullmatch(_PREDICTION, re.sub(r"[\W_]", "", name.lower())))
 
 
 def _key(record: dict[str, Any]) -> Any:
