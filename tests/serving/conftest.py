@@ -11,6 +11,7 @@ from tests.serving.runs import untrained
 from tfrecords_tools.records import pipeline
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import caption_split
+from vrcda_tf.exporting import exporter
 from vrcda_tf.exporting.saved_model import export
 from vrcda_tf.inference import loading
 from vrcda_tf.inference.predictor import Predictor
@@ -54,6 +55,14 @@ def expected(run, evaluated):
 def export_dir(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     export([run], str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def litert_dir(run, tmp_path_factory):
+    """A LiteRT export in float32, whose captions are `expected`."""
+    folder = tmp_path_factory.mktemp("litert")
+    exporter.export(run.path, folder, format="litert", encoder_precision="float32")
     return folder
 
 

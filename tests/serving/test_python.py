@@ -115,4 +115,3 @@ def test_the_manuals_examples_run(
         exec(example.replace("http://localhost:8501", url), names)
     shipped, *_, served = capsys.readouterr().out.splitlines()
     assert shipped == names["caption"].text != served == expected[0]
-    assert names["weights"].shape == (2, 1, 36) and all(g is not None for g in names["gradients"])

@@ -91,15 +91,25 @@ def from_saved_model(export: Export, options: Decoding, precision: EncoderPrecis
         raise export.damaged(error) from error
     functions = module.signatures
     if options != export.decoding or encoder:
-        models = [Captioner(config, len(export.vocabulary), export.channels) for config in export.models]
-        for model, stored in zip(models, module.captioners, strict=True):
-            weights.assign(weights.named(model), stored)
-        predictor = Predictor(models, export.vocabulary, options)
+        predictor = Predictor(_rebuilt_models(export, module), export.vocabulary, options)
         if encoder:
             return _at_lower_precision(predictor, encoder)
         functions = signatures.build(predictor, module.encode if export.encoder else None)
     sizes = export.regions, export.channels, options.n_best
     return GraphServable(functions, bool(export.encoder), *sizes, module)
+
+
+def _rebuilt_models(export: Export, module: Any) -> list[Captioner]:
+    try:
+        models = [Captioner(config, len(export.vocabulary), export.channels) for config in export.models]
+    except UserError as error:  # A plugin's part is not registered.
+        raise UserError(
+            f"{export.path} runs without its plugin, but not with other decoding options or another "
+            f"precision, for which the model is built again. {error}"
+        ) from None
+    for model, stored in zip(models, module.captioners, strict=True):
+        weights.assign(weights.named(model), stored)
+    return models
 
 
 def _at_lower_precision(predictor: Predictor, encoder: Any) -> Servable:
