@@ -149,6 +149,7 @@ def test_a_stored_vocabulary_keeps_its_rules(tmp_path):
     ("caption", "official", "english"),
     [
         ("A dog sits in a café.", True, True),
+        ("I ❤️ dogs", True, True),
         ("red circle", True, True),
         ("Ein Hund rennt auf der Wiese.", True, False),
         ("Un perro juega con una pelota a la orilla.", True, False),

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tfrecords_tools import annotations
+from tfrecords_tools.io import files
 
 
 @pytest.fixture
@@ -17,6 +18,14 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The path of each file that is opened for reading."""
+    paths, open_bytes = [], files.open_bytes
+    monkeypatch.setattr(files, "open_bytes", lambda path: paths.append(path) or open_bytes(path))
+    return paths
 
 
 def read(*paths, **settings):

@@ -126,7 +126,10 @@ def test_odd_json_values(save):
     ("content", "message"),
     [
         ('{"images": [\n{"filename": "a', "line 2, column 14 is not valid JSON"),
-        ({"images": [{"id": 1}], "annotations": [{"image_id": 1, "bbox": []}]}, "COCO file with no captions"),
+        (
+            {"images": [{"id": 1}], "annotations": [{"image_id": 1, "bbox": []}]},
+            "lists photos but has no captions",
+        ),
         ({"images": 5, "annotations": [{"image_id": 1}]}, "not a list"),
         (
             {"images": [{"id": 1, "file_name": n} for n in "ab"], "annotations": []},

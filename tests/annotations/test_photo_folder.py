@@ -5,6 +5,7 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 
+from tests.annotations.conftest import read
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.io.errors import UserError
 
@@ -70,3 +71,12 @@ def test_a_name_that_leads_outside_or_nowhere_is_refused(root, name, message):
 def test_no_name_leads_outside(root, folders, slash, file):
     with contextlib.suppress(UserError):
         assert locate(root, slash.join([*folders, file])).resolve() == (root / "photos/a.jpg").resolve()
+
+
+def test_an_image_does_not_take_its_namesakes_photo(save, tmp_path):
+    save("cats/1.jpg", b"cat")
+    found = read(save("c.csv", "cats/1.jpg,A cat\ndogs/1.jpg,A dog\n"))
+    cat, dog = found.images
+    assert found.photo(cat, str(tmp_path / "cats")) == b"cat"
+    with pytest.raises(UserError, match=r"dogs/1.jpg is not in"):
+        found.photo(dog, str(tmp_path / "cats"))

@@ -64,3 +64,21 @@ def test_split_lists_beside_the_captions(save):
 def test_impossible_fractions_are_refused(fractions):
     with pytest.raises(UserError, match="--val_fraction"):
         read("c.csv", val_fraction=fractions[0], test_fraction=fractions[1])
+
+
+def test_lists_under_other_names_count_only_as_a_set(save):
+    path = save("c.csv", "".join(f"{name}.jpg,A dog\n" for name in "abc"))
+    save("latest.txt", "a\n")
+    assert "not used as splits: 1 (latest.txt)" in read(path).notes[0]
+    for split, name in {"train": "a", "val": "images/B.JPG", "test": "c"}.items():
+        save(f"set8k{split}_ids.txt", name)
+    assert splits(path) == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
+
+
+def test_names_that_differ_in_case_are_one_photo_unless_they_are_two_files(save):
+    path = save("c.csv", "p0.jpg,train,A dog\nP0.JPG,test,A pup\n")
+    assert splits(path) == {"p0.jpg": "test"}
+    first = save("p0.jpg", b"one")
+    assert splits(path) == {"p0.jpg": "test"}
+    if not save("P0.JPG", b"two").samefile(first):
+        assert splits(path) == {"p0.jpg": "train", "P0.JPG": "test"}

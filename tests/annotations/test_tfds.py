@@ -98,7 +98,7 @@ def test_a_set_with_no_names_and_one_split():
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("coco_captions", {}, "tfds build coco_captions"),
+        ("coco_captions", {}, 'builder."coco_captions"..download_and_prepare'),
         ("not a name!", {}, "cannot open"),
         ("tiny_coco", {"image_column": "file"}, "no feature file"),
     ],
@@ -106,3 +106,10 @@ def test_a_set_with_no_names_and_one_split():
 def test_mistakes(name, settings, message):
     with pytest.raises(UserError, match=message):
         read(f"tfds:{name}", **settings)
+
+
+def test_a_shard_is_opened_once_for_all_its_photos(opened):
+    found = read("tfds:nameless")
+    opened.clear()
+    assert sorted(shade(found, image) for image in reversed(found.images)) == list(range(10))
+    assert len(opened) == 1

@@ -1,4 +1,5 @@
 import base64
+import gzip
 import json
 import tracemalloc
 
@@ -216,3 +217,22 @@ def test_real_npz_files(shared):
     for name, (held, boxes) in found.items():
         np.testing.assert_array_equal(held, np.load(shared / f"bottom_up/npz/{name}.npz")["x"])
         assert (boxes[:, 2:] > boxes[:, :2]).all() and boxes.max() <= 1
+
+
+def test_a_namesake_in_another_folder_is_never_used(tmp_path):
+    for key, name in enumerate(["birds/1", "cats/1", "dogs/2", "birds/3", "x/4", "y/4"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / name, regions(key))
+    found, reports = stream(tmp_path, named("cats/1.jpg", "dogs/2.jpg", "cats/3.jpg", "4.jpg"))
+    np.testing.assert_equal(
+        {n: held[0] for n, held in found.items()}, {"cats/1.jpg": regions(1), "dogs/2.jpg": regions(2)}
+    )
+    assert "4.jpg may be x/4 or y/4" in reports and "2 (cats/3.jpg, 4.jpg)" in reports
+
+
+def test_a_tsvs_keys_are_all_read_as_names_if_those_fit_more(tmp_path):
+    (tmp_path / "f [1].tsv.0.gz").write_bytes(gzip.compress(row(1) + row(2) + row(3)))
+    images = [CaptionedImage(f"{number + 1}.tif", number, "train", ("A dog",)) for number in range(3)]
+    found, reports = stream(tmp_path / "f [1].tsv", images)
+    np.testing.assert_equal([found[number][0] for number in range(3)], [regions(key) for key in (1, 2, 3)])
+    assert "read as names" in reports

@@ -70,6 +70,8 @@ def test_a_file_name_wins_over_a_counter():
     match = matcher("1.jpg", "2.jpg").match([1, 2], names=["photos/2.jpg", "photos/1.jpg"])
     assert names(match) == ["2.jpg", "1.jpg"]
     assert "file names are used" in match.notes[0]
+    match = matcher("x/1.jpg", "x/2.jpg").match([1, 2], names=["photos/2.jpg", "photos/9.jpg"])
+    assert names(match) == ["x/2.jpg", None]
 
 
 def test_folders_are_ignored_only_if_none_agrees():

@@ -1,4 +1,4 @@
-"""Counts what training would see of each split's captions. Importing this loads TensorFlow."""
+"""Counts what training would see of each split's captions."""
 
 import dataclasses
 from collections.abc import Sequence

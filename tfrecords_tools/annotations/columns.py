@@ -5,23 +5,34 @@ import itertools
 import re
 import statistics
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from tfrecords_tools.annotations import splits
-from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
+from tfrecords_tools.annotations import embedded, splits
+from tfrecords_tools.annotations.listing import (
+    FLAGS,
+    CaptionedImage,
+    Listing,
+    flagged_note,
+    identifier,
+    skipped,
+    texts,
+)
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.photos import is_photo
+from tfrecords_tools.io.names import is_photo, some
 
 MAX_COLUMNS = 1000
+PASTE = "If names and captions are in two files, join them: paste names.txt captions.txt > all.tsv"
+
+Value = TypeVar("Value")
 
 # Patterns for a column's name, in lower case and without punctuation. The earlier ones win.
 _PHOTO = "(image|img|photo|picture|pic)"
 IMAGE_NAMES = [f"{_PHOTO}?file(name|path)?", f"{_PHOTO}(s|name|path)?|图片|文件名", "path"]
 ID_NAMES = ["cocoid", f"{_PHOTO}id"]
 _LAST_RESORTS = ["id|key", "name", f"{_PHOTO}?url"]
-_CAPTION_NAMES = [
-    rf"{_PHOTO}?captions?(text|raw)?\d*",
+CAPTION_NAMES = [
+    rf"{_PHOTO}?captions?(text|raw|str)?\d*",
     r"(cap|text|sentences?|descriptions?|raw|references?|prompt|alt(text)?|描述)\d*",
     r"comments?\d*",
 ]
@@ -34,19 +45,8 @@ class Table:
     path: str
     header: list[str]  # "" where a column has no name.
     rows: list[tuple[str, list[Any]]]  # A place such as "line 3", and a value for each column.
-
-    @classmethod
-    def of(cls, format: str, path: str, records: Sequence[tuple[str, Any]]) -> "Table":
-        """The table of dictionaries, each given with its place."""
-        for place, record in records:
-            if not isinstance(record, dict):
-                raise UserError(f'{path}, {place} is not like {{"image": "a.jpg", "caption": "A dog."}}.')
-        header = list(dict.fromkeys(key for _, record in records for key in record))
-        require(
-            len(header) <= MAX_COLUMNS, f"{path} has over 1,000 keys, the limit. Write a record an image."
-        )
-        rows = [(place, [record.get(key) for key in header]) for place, record in records]
-        return cls(format, path, header, rows)
+    photos: Sequence[embedded.Photo] = ()  # One for each row, if the file holds the photos.
+    nested: bool = False  # Whether some columns are JMESPath expressions.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,7 +59,7 @@ class _Column:
         return self.name or f"column {self.index + 1}"
 
     def mostly(self, test: Callable[[str], object]) -> bool:
-        return 2 * sum(bool(test(value)) for value in self.sample) > len(self.sample)
+        return mostly(test, self.sample)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,19 +74,23 @@ class Layout:
     unused: list[str]  # Columns of sentences that are not read.
 
 
+def mostly(test: Callable[[Value], object], values: Sequence[Value]) -> bool:
+    return 2 * sum(bool(test(value)) for value in values) > len(values)
+
+
 def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def is_named(
-    name: str, patterns: Sequence[str] = (*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS, *_CAPTION_NAMES)
+    name: str, patterns: Sequence[str] = (*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS, *CAPTION_NAMES)
 ) -> bool:
     return any(re.fullmatch(pattern, plain(name)) for pattern in patterns)
 
 
 def names_columns(names: Sequence[str]) -> bool:
     """Whether these names include one for the image and one for captions."""
-    kinds = (_CAPTION_NAMES, [*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS])
+    kinds = (CAPTION_NAMES, [*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS])
     return all(any(is_named(name, patterns) for name in names[:MAX_COLUMNS]) for patterns in kinds)
 
 
@@ -95,59 +99,103 @@ def names_photo(value: str) -> bool:
 
 
 def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
+    """One entry for each row that names an image."""
     if not table.rows:
         return Listing(table.format, [])
     layout = layout or find(table, source)
-    images = []
-    for place, row in table.rows:
-        captions = tuple(text for index in layout.captions for text in texts(row[index]))
-        if not (name := _NUMBERING.sub("", "".join(texts(row[layout.image])[:1]).strip())):
-            require(
-                not any(map(str.strip, captions)),
-                f"{table.path}, {place} has a caption but no image. Name the image on every row, "
-                "or pick another column with --image_column.",
-            )
+    flags = [index for index, name in enumerate(table.header) if name in FLAGS]
+    images, photos, strays, several, flagged = [], [], [], [], 0
+    for number, (place, row) in enumerate(table.rows):
+        try:
+            image = _image(row, layout, f"{table.path}, {place}")
+        except UserError as error:
+            strays.append(str(error))
             continue
-        given = None if layout.id is None else row[layout.id]
-        image_id = identifier(name if given in (None, "") else given)
-        split = None if layout.split is None else splits.parse(row[layout.split], f"{table.path}, {place}")
-        images.append(CaptionedImage(str(identifier(name)), image_id, split, captions))
-    notes = [f"Text that is not read, unless --caption_columns names it: {', '.join(layout.unused)}."]
-    return Listing(f"{table.format} ({layout.description})", images, notes if layout.unused else [])
+        if image is None:
+            continue
+        if any(str(row[index]).lower() in ("true", "1") for index in flags):
+            flagged += len(image.captions)
+            image = dataclasses.replace(image, captions=())
+        if isinstance(row[layout.image], list) and len(texts(row[layout.image])) > 1:
+            several.append(image.name)
+        images.append(image)
+        photos += table.photos[number : number + 1]
+    notes = skipped(strays, len(images)) + flagged_note(flagged)
+    if several:
+        notes.append(f"Records with several photos, of which only the first is used: {some(several)}.")
+    if layout.unused:
+        notes.append(f"Text that is not read, unless --caption_columns names it: {', '.join(layout.unused)}.")
+    return Listing(f"{table.format} ({layout.description})", images, notes, photos)
+
+
+def _image(row: list[Any], layout: Layout, place: str) -> CaptionedImage | None:
+    captions = tuple(text for index in layout.captions for text in texts(row[index]))
+    if not (name := _NUMBERING.sub("", "".join(texts(row[layout.image])[:1]).strip())):
+        require(
+            not any(map(str.strip, captions)),
+            f"{place} has a caption but no image. Name the image on every row, "
+            "or pick another column with --image_column.",
+        )
+        return None
+    given = None if layout.id is None else row[layout.id]
+    split = None if layout.split is None else splits.parse(row[layout.split], place)
+    return CaptionedImage(
+        str(identifier(name)), identifier(name if given in (None, "") else given), split, captions
+    )
 
 
 def find(table: Table, source: Source) -> Layout:
     """The columns' roles. Where two readings are likely, it asks for a flag."""
 
-    def ask(problem: str, flag: str, among: Sequence[_Column]) -> NoReturn:
+    def ask(problem: str, flag: str, among: Sequence[_Column], advice: str = "") -> NoReturn:
+        if len(among) > 12:
+            among = sorted(among, key=lambda c: not (c.mostly(is_prose) or c.mostly(names_photo)))[:12]
         shown = "; ".join(
-            f"{c.index + 1}. {c.name or '(no name)'} {''.join(c.sample[:1])[:40]!r}" for c in among[:12]
+            f"{c.index + 1}. {c.name or '(no name)'} {''.join(c.sample[:1])[:40]!r}" for c in among
         )
-        raise UserError(
-            f"{table.path}, {table.rows[0][0]}: {problem}. Give --{flag} a name or number: {shown}."
-        )
+        if table.nested or any(isinstance(value, dict | list) for value in table.rows[0][1]):
+            example = next((c.name for c in among if c.sample and re.search(r"[.\[]", c.name)), "data.text")
+            advice = f'It may be a JMESPath expression, as in --{flag}="{example}".'
+        remedy = f"Give --{flag} a name or number: {shown}. {advice}".strip()
+        raise UserError(f"{table.path}, {table.rows[0][0]}: {problem}. {remedy}")
 
     def flagged(name: str, flag: str) -> list[_Column]:
         found = [c for c in columns if c.name.casefold() == name.strip().casefold()]
         found = found or [c for c in columns if str(c.index + 1) == name.strip()]
-        return found or ask(f"there is no column {name!r}", flag, columns)
+        below = [c for c in columns if table.nested and c.name.startswith((f"{name}.", f"{name}["))]
+        if not found and len(below) > 1:
+            ask(f"{name!r} holds several kinds of text", flag, below)
+        if table.nested and found and not any(any(texts(row[found[0].index])) for _, row in table.rows):
+            ask(f"{name!r} selects no text", flag, columns)
+        return found or below or ask(f"there is no column {name!r}", flag, columns)
 
     columns = [_Column(index, name.strip(), _sample(table, index)) for index, name in enumerate(table.header)]
     captions = [column for name in source.caption_columns for column in flagged(name, "caption_columns")]
     free = [column for column in columns if column not in captions]
     images = flagged(source.image_column, "image_column")[:1] if source.image_column else _images(free)
     if len(images) != 1:
-        ask("it is not clear which column names the images", "image_column", images or columns)
+        ask(
+            "it is not clear which column names the images",
+            "image_column",
+            images or columns,
+            "" if images else PASTE,
+        )
     free = [column for column in free if column not in images]
     ids, split = _named(free, ID_NAMES), _splits(free)
     free = [column for column in free if column not in ids + split]
-    if not captions:
+    if not captions and source.needs_captions:
         captions = sorted(
             _captions(free, source.caption_patterns), key=lambda c: re.sub(r"\D", "", c.name).zfill(9)
         )
         if not captions or not _alike(captions):
+            if not any(column.mostly(is_prose) for column in free):
+                ask(
+                    "it lists photos but has no captions, or only single words",
+                    "caption_columns",
+                    captions or columns,
+                )
             ask("it is not clear which columns hold captions", "caption_columns", captions or columns)
-    unused = [c for c in free if c not in captions and c.mostly(_is_prose) and not source.caption_columns]
+    unused = [c for c in free if c not in captions and c.mostly(is_prose) and not source.caption_columns]
     roles = {"images": images, "captions": captions, "ids": ids[:1], "splits": split[:1]}
     return Layout(
         image=images[0].index,
@@ -174,13 +222,13 @@ def _images(columns: list[_Column]) -> list[_Column]:
     photos = [column for column in photos if not column.mostly(lambda value: "://" in value)] or photos
     if named := _named(photos or columns, IMAGE_NAMES + ID_NAMES + _LAST_RESORTS):
         return named
-    before_captions = itertools.takewhile(lambda column: not column.mostly(_is_prose), columns)
-    taken = _splits(columns) + _named(columns, _CAPTION_NAMES)
+    before_captions = itertools.takewhile(lambda column: not column.mostly(is_prose), columns)
+    taken = _splits(columns) + _named(columns, CAPTION_NAMES)
     return photos or [column for column in before_captions if column.sample and column not in taken]
 
 
 def _splits(columns: list[_Column]) -> list[_Column]:
-    spelled = [c for c in columns if c.mostly(splits.spelled) and not is_named(c.name, _CAPTION_NAMES)]
+    spelled = [c for c in columns if c.mostly(splits.spelled) and not is_named(c.name, CAPTION_NAMES)]
     return _named(columns, ["split"]) or spelled
 
 
@@ -189,7 +237,7 @@ def _captions(columns: list[_Column], preferred: Sequence[str]) -> list[_Column]
     worded = [column for column in filled if column.mostly(lambda value: re.search(r"[^\W\d_]", value))]
     worded = [column for column in worded if not column.mostly(names_photo)]
     return (
-        _named(columns, [*preferred, *_CAPTION_NAMES]) or [c for c in worded if c.mostly(_is_prose)] or worded
+        _named(columns, [*preferred, *CAPTION_NAMES]) or [c for c in worded if c.mostly(is_prose)] or worded
     )
 
 
@@ -201,7 +249,7 @@ def _alike(columns: list[_Column]) -> bool:
     return 2 * min(lengths) >= max(lengths)
 
 
-def _is_prose(value: str) -> bool:
+def is_prose(value: str) -> bool:
     """Whether a value has several words, or is in an unspaced script."""
     several = " " in value and len(re.findall(r"[^\W\d_]+", value)) > 1
     return several or bool(re.search(r"[\u0e00-\u0eff\u3040-\u9fff]{3}", value))

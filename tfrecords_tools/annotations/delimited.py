@@ -13,13 +13,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from tfrecords_tools.annotations import columns
-from tfrecords_tools.annotations.listing import Listing
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, skipped, texts, tolerates
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
 
 _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 _SAMPLE = 200  # Lines that the separator and the header are judged from, and the most that a cell spans.
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_JSON_CELL = re.compile(r'\[?\s*\{\s*"(text|caption)"\s*:|\[\s*".*"\s*,\s*"')
+_FILE_NAME = re.compile(r"\S\.\w{1,5}$|^[^\s\d]*\d\S*$")  # With any extension, or one word with a digit.
 _LIST = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[\s,]*+)*+\]")
 
 
@@ -41,10 +43,8 @@ def read(path: str, text: str, source: Source) -> Listing:
     rows = list(_rows(lines, separator))
     if wide := next((row for row in rows if len(row.cells) > columns.MAX_COLUMNS), None):
         raise UserError(f"{path}, line {wide.line} has over 1,000 cells, the limit. Write a line an image.")
-    require(
-        any(len(row.cells) > 1 for row in rows),
-        f"{path} is in no known caption format. The simplest has lines such as: photo.jpg,A dog runs.",
-    )
+    if not any(len(row.cells) > 1 for row in rows):
+        return _names_alone(path, rows, source)
     header, start = _header(rows[:_SAMPLE], source)
     above = [row for row in rows[:start] if row.cells is not header]
     rows = [row for row in rows[start:] if row.cells != header]  # Joined files repeat their header.
@@ -56,20 +56,54 @@ def read(path: str, text: str, source: Source) -> Listing:
     cells: list[tuple[str, list[Any]]] = [(f"line {row.line}", _padded(row.cells, width)) for row in rows]
     table = columns.Table(_FORMATS[separator], path, _padded(header, width), cells)
     layout = columns.find(table, source)
-    for row, (_, values) in zip(rows, cells, strict=True):
-        if (row.unclosed and separator in ",;") or '"' in values[layout.image]:
-            raise UserError(
-                f"{path}, line {row.line} has a quote that is not closed, or not doubled. "
-                'Write such a caption as "A ""Stop"" sign".'
-            )
-        if len(row.cells) > width:
-            _require_one_caption(path, row, width, layout.captions == [width - 1], source)
-            values[-1] = row.text.split(separator, width - 1)[-1].strip().rstrip(separator)
-    for index in layout.captions:
-        _expand_lists([values for _, values in cells], index)
-    listing = columns.read(table, source, layout)
+    fragments = _fragments(rows, layout.image)
+    kept, strays = [], []
+    for row, (place, values) in zip(rows, cells, strict=True):
+        try:
+            require(row.line not in fragments, f"{path}, {place} names no photo, unlike the others. Mend it.")
+            _check_quotes(path, row, values[layout.image], separator)
+            if len(row.cells) > width:
+                _require_one_caption(path, row, width, layout.captions == [width - 1], source)
+                values[-1] = row.text.split(separator, width - 1)[-1].strip().rstrip(separator)
+            kept.append((place, values))
+        except UserError as error:
+            strays.append(str(error))
     notes = [f"{path}: the table is read from line {rows[0].line} on."] if above else []
+    notes += skipped(strays, len(kept))
+    for index in layout.captions:
+        _expand_lists([values for _, values in kept], index)
+    listing = columns.read(dataclasses.replace(table, rows=kept), source, layout)
     return dataclasses.replace(listing, notes=[*notes, *listing.notes])
+
+
+def _names_alone(path: str, rows: list[_Row], source: Source) -> Listing:
+    """A file of one column, which only serves where no captions are needed."""
+    require(
+        columns.mostly(lambda row: row.has_photo, rows),
+        f"{path} is in no known caption format. The simplest has lines such as: photo.jpg,A dog runs. "
+        f"{columns.PASTE}",
+    )
+    require(not source.needs_captions, f"{path} lists photos but has no captions. {columns.PASTE}")
+    names = [row.cells[0].strip() for row in rows if row.has_photo]
+    return Listing("a list of photos", [CaptionedImage(name, name, None, ()) for name in names])
+
+
+def _fragments(rows: list[_Row], image: int) -> set[int]:
+    """The few lines with words where the others name a photo, such as the rest of a wrapped caption."""
+    names = {row.line: "".join(row.cells[image : image + 1]).strip() for row in rows}
+    odd = {line: name for line, name in names.items() if not columns.names_photo(name)}
+    if not tolerates(len(odd), len(rows) - len(odd)):
+        return set()
+    return {line for line, name in odd.items() if name and not _FILE_NAME.search(name)}
+
+
+def _check_quotes(path: str, row: _Row, name: str, separator: str) -> None:
+    in_name = '"' in name and (row.unclosed or not columns.names_photo(name))
+    require(
+        not in_name and not (row.unclosed and separator in ",;"),
+        f"{path}, line {row.line} has a quote that is not closed, or not doubled. "
+        'Write such a caption as "A ""Stop"" sign".',
+    )
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
@@ -98,9 +132,17 @@ def _quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
         cells = next(reader)
     except csv.Error:
         return None
-    inner = (line.split(separator) for cell in cells for line in cell.splitlines()[1:])
+    inner = [line.split(separator) for cell in cells for line in cell.splitlines()[1:] if line.strip()]
     swallows = any(columns.names_photo(cell) for parts in inner for cell in parts[:-1])
+    if inner and all(len(parts) > 1 and _are_like_ids(parts[0], cells[0]) for parts in inner):
+        swallows = True
     return None if swallows else (cells, reader.line_num)
+
+
+def _are_like_ids(one: str, other: str) -> bool:
+    """Whether both are single words with a digit in them and the same punctuation, as `a_1` and `b_22`."""
+    are_ids = all(re.fullmatch(r"[^\s\d]*\d\S*", cell) for cell in (one, other))
+    return are_ids and re.sub(r"[^\W_]", "", one) == re.sub(r"[^\W_]", "", other)
 
 
 def _fit(rows: list[_Row]) -> tuple[int, int, int]:
@@ -120,10 +162,17 @@ def _header(rows: list[_Row], source: Source) -> tuple[list[str], int]:
     flagged = {name for name in flagged if name and not name.isdigit()}
 
     def known(index: int) -> int:
-        return sum(columns.is_named(cell) or cell.strip().casefold() in flagged for cell in rows[index].cells)
+        return sum(
+            columns.is_named(cell)
+            or columns.is_named(cell, source.caption_patterns)
+            or cell.strip().casefold() in flagged
+            for cell in rows[index].cells
+        )
 
     wide = [index for index, row in enumerate(rows) if len(row.cells) > 1]
     first_photo = next((index for index in wide if rows[index].has_photo), None)
+    while first_photo and not known(first_photo - 1) and _is_data(rows[first_photo - 1]):
+        first_photo -= 1
     candidates = wide[:20] if first_photo is None else [index for index in wide if index < first_photo]
     best = max(candidates, key=lambda index: (known(index), index if first_photo else -index), default=None)
     if best is None:
@@ -133,6 +182,13 @@ def _header(rows: list[_Row], source: Source) -> tuple[list[str], int]:
     # Images without extensions, under unknown names or none. Data has a number in it, or a sentence.
     is_data = any(re.search(r"^\s*\d|\d\d|\S+ \S+ \S", cell) for cell in rows[best].cells)
     return ([], best) if is_data else (rows[best].cells, best + 1)
+
+
+def _is_data(row: _Row) -> bool:
+    """Whether a row has a sentence and a file name, though not one with a photo's extension."""
+    cells = [cell.strip() for cell in row.cells]
+    names = [cell for cell in cells if _FILE_NAME.search(cell) and re.search(r"[^\W\d]", cell)]
+    return bool(names) and any(columns.is_prose(cell) for cell in cells if cell not in names)
 
 
 def _width(path: str, rows: list[_Row], source: Source) -> int:
@@ -166,10 +222,18 @@ def _padded(cells: list[str], width: int) -> list[str]:
 
 
 def _expand_lists(rows: list[list[Any]], index: int) -> None:
-    """Reads a column as lists if all of it is like `['A dog.', 'A pup.']`, which is how pandas saves them."""
+    """Reads cells that hold several captions.
+
+    pandas saves a whole column like `['A dog.', 'A pup.']`, and Label Studio single cells as JSON.
+    """
     if all(_LIST.fullmatch(row[index]) for row in rows if row[index]):
         for row in rows:
             row[index] = [_unquoted(string) for string in _STRING.findall(row[index])]
+        return
+    for row in rows:
+        if _JSON_CELL.match(row[index]):
+            with contextlib.suppress(ValueError):
+                row[index] = list(texts(json.loads(row[index])))
 
 
 def _unquoted(string: str) -> str:

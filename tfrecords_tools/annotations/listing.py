@@ -2,7 +2,25 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+
+from tfrecords_tools.annotations import embedded
+from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.names import some
+
+__all__ = [
+    "FLAGS",
+    "CaptionedImage",
+    "Listing",
+    "flagged_note",
+    "identifier",
+    "skipped",
+    "some",
+    "texts",
+    "tolerates",
+]
+
+FLAGS = ("is_rejected", "is_precanned")  # VizWiz marks spam so, and a stock sentence for unusable photos.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,7 +38,7 @@ class Listing:
     format: str
     images: list[CaptionedImage]
     notes: Sequence[str] = ()
-    embedded: Callable[[str], bytes] | None = None  # From a name to its photo, if the data holds the photos.
+    photos: Sequence[embedded.Photo] = ()  # One for each of `images`, if the file holds the photos.
 
 
 def identifier(value: object) -> int | str:
@@ -44,6 +62,26 @@ def texts(value: object) -> tuple[str, ...]:
     return () if value is None else (str(value),)
 
 
-def some(names: Sequence[str]) -> str:
-    """A count with the first few names, for a message."""
-    return f"{len(names):,} ({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
+def tolerates(strays: int, others: int) -> bool:
+    """Whether stray lines are few enough to skip. With more, the whole file is probably misread."""
+    return not strays or (others >= 5 and strays <= max(1, others // 100))
+
+
+def skipped(strays: Sequence[str], others: int) -> list[str]:
+    """Notes on the lines that could not be read.
+
+    Args:
+        strays: What is wrong with each, with its place.
+        others: The number of lines that were read.
+
+    Raises:
+        UserError: There are too many to skip.
+    """
+    if not tolerates(len(strays), others):
+        raise UserError(strays[0] + (f" {len(strays):,} lines cannot be read." if len(strays) > 1 else ""))
+    more = [f"Skipped {len(strays) - 5:,} more such lines."] if len(strays) > 5 else []
+    return [*(f"Skipped: {stray}" for stray in strays[:5]), *more]
+
+
+def flagged_note(count: int) -> list[str]:
+    return [f"Captions marked {' or '.join(FLAGS)}, left out: {count:,}."] if count else []

@@ -1,30 +1,44 @@
 """Reads the files of a `Source`, and makes one set of images of them."""
 
+import collections
+import contextlib
 import dataclasses
 import functools
-import itertools
 import os
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 
-from tfrecords_tools.annotations import delimited, documents, flickr, sidecars, splits
+from tfrecords_tools.annotations import (
+    delimited,
+    discovery,
+    documents,
+    embedded,
+    lines,
+    merging,
+    sidecars,
+    splits,
+    webdataset,
+)
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.annotations.source import Source
-from tfrecords_tools.io import files
-from tfrecords_tools.io.errors import require
+from tfrecords_tools.io import files, paths
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.names import NameIndex, some
 
 MAX_CAPTION = 20_000
-_TFDS = "tfds:"
-_METADATA = re.compile(r"(.*/)?metadata\.(csv|jsonl)", re.IGNORECASE)
-_CAPTION_FILE = re.compile(
-    r"(annotations/)?[^/]*(\.(jsonl?|[ct]sv|token)|(token|captions)\.txt)", re.IGNORECASE
-)
 
 
 class Annotations:
-    """Captioned images, each in one split, with what was noticed in reading them."""
+    """Captioned images, each in one split, with what was noticed in reading them.
+
+    Attributes:
+        format: What the files were read as.
+        images: The images that have captions and a split.
+        left_out: The other images that the files list.
+        notes: Sentences for the user about what was guessed or left out.
+    """
 
     def __init__(
         self,
@@ -32,146 +46,213 @@ class Annotations:
         images: list[CaptionedImage],
         notes: list[str],
         home: str,
-        embedded: dict[str, Callable[[str], bytes]],
+        inside: Mapping[str, embedded.Photo],
     ) -> None:
         self.format = format
         self.images = [image for image in images if image.split]
         self.left_out = [image for image in images if not image.split]
         self.notes = notes
+        self._listed = images
         self._home = home
-        self._embedded = embedded
+        self._inside = inside
+        self._reader = embedded.Reader()
         self._folder = functools.cache(PhotoFolder)
 
     @property
     def has_photos(self) -> bool:
         """Whether the photos come with the captions, so that --images is not needed."""
         names = (image.name for image in self.images[:100])
-        return bool(self._embedded) or any(files.is_file(os.path.join(self._home, name)) for name in names)
+        return bool(self._inside) or any(files.is_file(os.path.join(self._home, name)) for name in names)
 
     def folder(self, images_dir: str | None) -> PhotoFolder:
         """`images_dir`, or else the folder of the captions."""
-        return self._folder(os.path.expanduser(images_dir or self._home))
+        return self._folder(paths.expand(images_dir or self._home))
 
     def locate(self, image: CaptionedImage, images_dir: str | None) -> str | None:
-        """The photo's path, or None if the data set's own records hold it."""
-        return None if image.name in self._embedded else self.folder(images_dir).locate(image.name)
+        """The photo's path, or None if the data set's own shards hold it.
+
+        Raises:
+            UserError: No file fits the image's name, several do, or the one that does is another image's.
+        """
+        if image.name in self._inside:
+            return None
+        folder = self.folder(images_dir)
+        path = folder.locate(image.name)
+        if path != os.path.join(folder.folder, image.name):
+            fits = self._names.find(paths.absolute(path))
+            fits = fits or self._names.find(path.removeprefix(folder.folder))
+            rivals = [name for position in fits[:2] if (name := self._listed[position].name) != image.name]
+            require(
+                not rivals, f"{image.name} is not in {folder.folder}: {path} may be {''.join(rivals[:1])}."
+            )
+        return path
 
     def photo(self, image: CaptionedImage, images_dir: str | None) -> bytes:
+        """The content of an image's photo, from its file or its shard. Threads may share this."""
         path = self.locate(image, images_dir)
-        return files.read_bytes(path) if path else self._embedded[image.name](image.name)
+        return files.read_bytes(path) if path else self._reader.read(self._inside[image.name])
+
+    def position(self, image: CaptionedImage) -> tuple[int, int]:
+        """A key to sort by before reading many photos, since some shards are only cheap to read in order."""
+        return self._inside[image.name].position if image.name in self._inside else (0, 0)
+
+    @functools.cached_property
+    def _names(self) -> NameIndex:
+        return NameIndex((image.name for image in self._listed), any_extension=False)
 
 
 def read(source: Source, images_dir: str | None = None) -> Annotations:
-    given = _given(source)
-    home = _common([path if files.is_folder(path) else os.path.dirname(path) or "." for _, path in given])
-    parts = [(split, file) for split, path in given for file in _files(path)]
+    """Reads caption files of any format that docs/formats.md lists.
+
+    Args:
+        source: The files, and how to read and split them.
+        images_dir: The photos' folder. It only settles whether `a.jpg` and `A.JPG` are one file.
+
+    Returns:
+        One image for each photo, with all its captions and its split.
+
+    Raises:
+        UserError: A file is missing, damaged or ambiguous.
+    """
+    given = discovery.given(source)
+    home = paths.common_folder([path for _, path in given])
+    parts = [(split, file) for split, path in given for file in discovery.caption_files(path, source)]
     named = splits.of_paths([path.removeprefix(home) for _, path in parts])
     listings = []
     for (fixed, path), by_name in zip(parts, named, strict=True):
         listing = listing_of(path, source)
-        _check(listing, path)
+        _check(listing, path, source)
         listings.append(_placed(listing, path, home, fixed, by_name))
     notes = list(dict.fromkeys(note for listing in listings for note in listing.notes))
-    images = splits.merge((image for listing in listings for image in listing.images), notes)
-    embedded = {i.name: listing.embedded for listing in listings if listing.embedded for i in listing.images}
+    entries, inside = _with_distinct_names(listings, notes)
+    photos = functools.cache(lambda: PhotoFolder(paths.expand(images_dir or home or ".")))
+
+    def file_of(name: str) -> str | None:
+        with contextlib.suppress(UserError):
+            return name if name in inside else photos().locate(name)
+        return None
+
+    images = splits.settle(merging.merge(entries, file_of, notes), source, notes)
     format = " and ".join(dict.fromkeys(listing.format for listing in listings))
-    return Annotations(format, splits.settle(images, source, notes), notes, home or ".", embedded)
+    return Annotations(format, images, notes, home or ".", inside)
 
 
 def list_images(source: Source) -> list[CaptionedImage]:
-    found = read(source)
+    """Every image that the files list, with its id. It needs no captions, as in COCO's `image_info`."""
+    found = read(_WithoutCaptions(**dataclasses.asdict(source) | {"val_fraction": 0, "test_fraction": 0}))
     return [*found.images, *found.left_out]
 
 
-def _check(listing: Listing, path: str) -> None:
+class _WithoutCaptions(Source):
+    needs_captions = False
+
+
+def listing_of(path: str, source: Source) -> Listing:
+    """Reads one file, or one folder of text files, by its content.
+
+    Args:
+        path: The file or folder.
+        source: The settings for its columns and its encoding.
+
+    Returns:
+        Its rows as they stand, neither merged nor split.
+    """
+    try:
+        listing = _by_content(path, source)
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply. Write a record an image.") from None
+    if discovery.METADATA.fullmatch(path):
+        return dataclasses.replace(listing, format=f"Hugging Face image folder, {listing.format}")
+    return listing
+
+
+def _by_content(path: str, source: Source) -> Listing:
+    if discovery.is_tfds(path):
+        from tfrecords_tools.annotations import tfds  # Here, since it loads TensorFlow.
+
+        return tfds.read(path.removeprefix(discovery.TFDS), source)
+    if files.is_folder(path):
+        return sidecars.read(path, files.walk(path), source)
+    with files.open_decompressed(path) as file:
+        start = file.read(512)
+    if start.startswith(b"PAR1\x15"):
+        from tfrecords_tools.annotations import parquet  # Here, since Arrow is slow to load.
+
+        return parquet.read(path, source)
+    if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start:
+        return webdataset.read(path, source)
+    notes: list[str] = []
+    text = files.read_text(path, source.encoding, notes)
+    if "\ufeff" in text:  # Each of several joined files may begin with a byte-order mark.
+        text = re.sub("(?<![^\r\n])\ufeff+", "", text)
+    require(text and not text.isspace(), f"{path} is empty.")
+    if documents.recognises(path, text):
+        listing = documents.read(path, text, source)
+    elif form := lines.recognise(text, source):
+        listing = form.read(path, text)
+    else:
+        listing = delimited.read(path, text, source)
+    return dataclasses.replace(listing, notes=[*notes, *listing.notes])
+
+
+def _check(listing: Listing, path: str, source: Source) -> None:
     lengths = ((len(caption.strip()), image.name) for image in listing.images for caption in image.captions)
     longest, name = max(lengths, default=(0, ""))
-    require(longest, f"{path} holds no captions.")
+    require(longest or (listing.images and not source.needs_captions), f"{path} holds no captions.")
     require(
         longest <= MAX_CAPTION,
         f"{path}: a caption of {name[:200]} passes the limit of {MAX_CAPTION:,} characters. Shorten it.",
     )
 
 
-def _given(source: Source) -> list[tuple[str | None, str]]:
-    """Each path of --annotations once, with the split that it is fixed to."""
-    whole = ",".join(source.annotations)  # The flag splits at commas, which a path may hold.
-    given = []
-    for entry in [whole] if files.exists(whole) else source.annotations:
-        prefix, equals, rest = entry.partition("=")
-        split = splits.spelled(prefix) if equals and not files.exists(entry) else None
-        path = os.path.expanduser(rest if split else entry)
-        paths = [path] if path.startswith(_TFDS) or files.exists(path) else files.glob(path)
-        hint = f" For tensorflow-datasets, write {_TFDS}{path}." if re.fullmatch(r"\w+", path) else ""
-        require(paths, f"{path} does not exist.{hint}")
-        given += [(split, p if "://" in p or p.startswith(_TFDS) else os.path.abspath(p)) for p in paths]
-    return list(dict.fromkeys(given))
-
-
-def _common(folders: list[str]) -> str:
-    """The deepest folder that holds these. `os.path.commonpath` would spoil `gs://`."""
-    levels = zip(*(folder.rstrip("/").split("/") for folder in folders), strict=False)
-    shared = [names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels)]
-    return "/" if shared == [""] else "/".join(shared)
-
-
-def _files(path: str) -> list[str]:
-    """What to read for a path: a folder's caption files, or else the path itself."""
-    if not files.is_folder(path) or _is_tfds(path):
-        return [path]
-    names = files.walk(path)
-    found = list(filter(_METADATA.fullmatch, names))
-    if not found and not any(sidecars.pairs(names).values()):
-        found = list(filter(_CAPTION_FILE.fullmatch, names))
-        found = [name for name in found if "caption" in name.lower() or "token" in name.lower()] or found
-        named = splits.of_paths(found)
-        require(
-            len(found) < 2 or (all(named) and len(set(named)) == len(named)),
-            f"{path} holds several caption files ({', '.join(found[:6])}). Name the right ones.",
-        )
-    return [os.path.join(path, name) for name in found] or [path]
-
-
-def _is_tfds(path: str) -> bool:
-    return path.startswith(_TFDS) or all(
-        files.is_file(os.path.join(path, name)) for name in ("dataset_info.json", "features.json")
-    )
-
-
-def listing_of(path: str, source: Source) -> Listing:
-    if _is_tfds(path):
-        from tfrecords_tools.annotations import tfds  # Here, since it loads TensorFlow.
-
-        return tfds.read(path.removeprefix(_TFDS), source)
-    if files.is_folder(path):
-        return sidecars.read(path, files.walk(path), source)
-    notes: list[str] = []
-    text = files.read_text(path, source.encoding, notes)
-    require(text and not text.isspace(), f"{path} is empty.")
-    if documents.recognises(path, text):
-        listing = documents.read(path, text, source)
-    elif form := flickr.recognise(text):
-        listing = form.read(path, text)
-    else:
-        listing = delimited.read(path, text, source)
-    format = f"Hugging Face image folder, {listing.format}" if _METADATA.fullmatch(path) else listing.format
-    return Listing(format, listing.images, [*notes, *listing.notes])
-
-
 def _placed(listing: Listing, path: str, home: str, fixed: str | None, by_name: str | None) -> Listing:
     """Gives a file's images their splits, and names from `home` on where its photos lie beside it."""
     folder = path if files.is_folder(path) else os.path.dirname(path)
-    if not (fixed or by_name or listing.embedded or any(image.split for image in listing.images)):
+    if not (fixed or by_name or listing.photos or any(image.split for image in listing.images)):
         listing = splits.from_lists(listing, folder)
-    below = folder.removeprefix(home).strip("/")
+    below = "" if listing.photos else folder.removeprefix(home).strip("/")
     beside = below and (
-        _METADATA.fullmatch(path) or files.is_file(os.path.join(folder, listing.images[0].name))
+        discovery.METADATA.fullmatch(path) or files.is_file(os.path.join(folder, listing.images[0].name))
     )
     if not (beside or fixed or by_name):
         return listing
-    images = []
-    for image in listing.images:
-        name = posixpath.join(below, image.name) if beside else image.name
-        image_id = name if image.id == image.name else image.id
-        images.append(CaptionedImage(name, image_id, fixed or image.split or by_name, image.captions))
+    images = [
+        dataclasses.replace(
+            _renamed(image, posixpath.join(below, image.name)) if beside else image,
+            split=fixed or image.split or by_name,
+        )
+        for image in listing.images
+    ]
     return dataclasses.replace(listing, images=images)
+
+
+def _with_distinct_names(
+    listings: Sequence[Listing], notes: list[str]
+) -> tuple[list[CaptionedImage], dict[str, embedded.Photo]]:
+    """All entries, and the photos inside shards by name. Different photos of one name get their digests."""
+    entries = [image for listing in listings if not listing.photos for image in listing.images]
+    held = [
+        pair
+        for listing in listings
+        if listing.photos
+        for pair in zip(listing.images, listing.photos, strict=True)
+    ]
+    counts = collections.Counter(image.name for image, _ in held)
+    reader = embedded.Reader()
+    digests = {photo: embedded.digest(reader.read(photo)) for image, photo in held if counts[image.name] > 1}
+    versions = collections.defaultdict(set)
+    for image, photo in held:
+        versions[image.name].add(digests.get(photo))
+    inside: dict[str, embedded.Photo] = {}
+    for image, photo in held:
+        if len(versions[image.name]) > 1:
+            image = _renamed(image, f"{digests[photo]}/{image.name}")
+        inside.setdefault(image.name, photo)
+        entries.append(image)
+    if shared := [name for name, found in versions.items() if len(found) > 1]:
+        notes.append(f"Names of several different photos, each now after its checksum: {some(shared)}.")
+    return entries, inside
+
+
+def _renamed(image: CaptionedImage, name: str) -> CaptionedImage:
+    return dataclasses.replace(image, name=name, id=name if image.id == image.name else image.id)

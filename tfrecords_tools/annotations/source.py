@@ -1,6 +1,5 @@
 """The settings that say where captions are and how to read them."""
 
-import codecs
 import dataclasses
 from typing import Annotated, ClassVar
 
@@ -10,13 +9,21 @@ from tfrecords_tools.io.settings import check_types
 
 @dataclasses.dataclass(frozen=True)
 class Source:
+    """Where captions are, and how to read and split them. Each field is also a flag."""
+
     annotations: Annotated[
         tuple[str, ...],
         "Caption files or folders, separated by commas, or tfds:NAME. SPLIT=FILE fixes a file's split.",
     ]
-    image_column: Annotated[str | None, "The column or key that names the images, by name or number."] = None
-    caption_columns: Annotated[tuple[str, ...], "The columns or keys of captions, by name or number."] = ()
-    encoding: Annotated[str | None, "The caption files' text encoding, such as gbk or cp1250."] = None
+    image_column: Annotated[
+        str | None, "The column that names the images: a name, a number or a JMESPath expression."
+    ] = None
+    caption_columns: Annotated[
+        tuple[str, ...], "The columns of captions: names, numbers or JMESPath expressions."
+    ] = ()
+    encoding: Annotated[
+        str | None, "The caption files' text encoding: a Python codec, such as gbk or cp1250."
+    ] = None
     restval: Annotated[bool, "Train on Karpathy's restval images too."] = True
     val_fraction: Annotated[float, "Share of the images held out for validation, if the data has none."] = 0.1
     test_fraction: Annotated[
@@ -36,6 +43,8 @@ class Source:
             "--val_fraction and --test_fraction must be 0 or more, and add up to 1 at most.",
         )
         try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError:
-            raise UserError(f"--encoding={self.encoding} is unknown. Try utf-8, gbk or cp1252.") from None
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise UserError(
+                f"--encoding={self.encoding} is an unknown text encoding. Try utf-8, gbk or cp1252."
+            ) from None

@@ -4,15 +4,16 @@ import collections
 import dataclasses
 import hashlib
 import os
-import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from tfrecords_tools.annotations.listing import CaptionedImage, Listing, some
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.matching import Matcher
+from tfrecords_tools.io.names import some
 
 SPELLINGS = {
     **dict.fromkeys(["train", "training", "训练", "训练集"], "train"),
@@ -21,8 +22,14 @@ SPELLINGS = {
     "restval": "restval",
 }
 UNLISTED = "unlisted"
-_PRECEDENCE = ["test", "val", "restval", "train", UNLISTED, None]  # So a held-out image never trains.
 _LIST = re.compile(r"(?:.*\.)?(train|dev|val|test)(?:Images)?\.txt", re.IGNORECASE)
+_OTHER_LIST = re.compile(
+    r"(.*?)(training|train|dev|validation|valid|val|testing|test)"
+    r"([-_. ]?(?:images?|imgs?|ids?|list|names|files|split|set)?\d*\.(?:txt|lst|list))",
+    re.IGNORECASE,
+)
+_MAX_SETS = 20
+_RENAME = "name them train.txt, val.txt and test.txt"
 
 
 def spelled(word: str) -> str | None:
@@ -40,11 +47,11 @@ def parse(value: object, place: str) -> str | None:
 
 def of_paths(paths: Sequence[str]) -> list[str | None]:
     """The splits that names such as `captions_val2017.json` speak of, provided that they differ."""
-    named = [_named_in(path) for path in paths]
+    named = [named_in(path) for path in paths]
     return named if len(set(named)) > 1 else [None] * len(paths)
 
 
-def _named_in(path: str) -> str | None:
+def named_in(path: str) -> str | None:
     for part in reversed(path.split("/")):
         words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", part)
         if found := {SPELLINGS[word.lower()] for word in words if word.lower() in SPELLINGS}:
@@ -54,48 +61,48 @@ def _named_in(path: str) -> str | None:
 
 def from_lists(listing: Listing, folder: str) -> Listing:
     """Gives images the splits of lists such as `Flickr_8k.devImages.txt`, if the folder has any."""
-    known = {}
-    for image in listing.images:
-        known[image.name] = known[os.path.splitext(image.name)[0]] = image.name
-    listed, used = collections.defaultdict(list), []
+    usual, others = {}, collections.defaultdict[str, dict[str, str]](dict)
     for file in files.children(folder):
         if match := _LIST.fullmatch(file):
-            lines = map(str.strip, files.read_text(os.path.join(folder, file)).splitlines())
-            names = {known[line] for line in lines if line in known}
-            used += [file] if names else []
-            for name in names:
-                listed[name].append(SPELLINGS[match[1].lower()])
-    if not used:
+            usual[file] = SPELLINGS[match[1].lower()]
+        elif match := _OTHER_LIST.fullmatch(file):
+            others[f"{match[1]} {match[3]}"][file] = SPELLINGS[match[2].lower()]
+    if not usual and not others:
         return listing
+    matcher = Matcher({image.name: image for image in listing.images}.values())
+    chosen, listed = _read_lists(matcher, folder, usual)
+    if not chosen:
+        # `latest.txt` is no list of test images. So such a name counts only beside another split's.
+        sets = [_read_lists(matcher, folder, lists) for lists in list(others.values())[:_MAX_SETS]]
+        whole = [(used, listed) for used, listed in sets if len(used) > 1]
+        if len(whole) != 1:
+            unused = [file for used, _ in sets for file in used]
+            note = f"Lists of images that are not used as splits: {some(unused)}. To use them, {_RENAME}."
+            return dataclasses.replace(listing, notes=[*listing.notes, *[note] * bool(unused)])
+        [(chosen, listed)] = whole
     rest = UNLISTED if any("train" in found for found in listed.values()) else "train"
     images = [dataclasses.replace(i, split=s) for i in listing.images for s in listed.get(i.name, [rest])]
     return dataclasses.replace(
-        listing, images=images, notes=[*listing.notes, f"Splits are from {', '.join(used)}."]
+        listing, images=images, notes=[*listing.notes, f"Splits are from {', '.join(chosen)}."]
     )
 
 
-def merge(entries: Iterable[CaptionedImage], notes: list[str]) -> list[CaptionedImage]:
-    """One entry for each image, in one split."""
-    groups = collections.defaultdict(list)
-    for entry in entries:
-        groups[posixpath.normpath(unicodedata.normalize("NFC", entry.name).replace("\\", "/"))].append(entry)
-    images, doubled = [], []
-    for group in groups.values():
-        name, found = group[0].name, {entry.split for entry in group}
-        split = min(found, key=_PRECEDENCE.index)
-        if len(found - {None, UNLISTED}) > 1:
-            doubled.append(name)
-        own = [c for entry in group if entry.split in (split, None) for c in entry.captions]
-        others = [
-            c for entry in group if entry.split not in (split, None) for c in entry.captions if c not in own
-        ]
-        images.append(CaptionedImage(name, group[0].id, split, tuple(c for c in own + others if c.strip())))
-    if len({str(image.id) for image in images}) < len(images):
-        notes.append("Some images share an id, so names stand for ids in results and features.")
-        images = [dataclasses.replace(image, id=image.name) for image in images]
-    if doubled:
-        notes.append(f"Images in two splits, kept in the held-out one only: {some(doubled)}.")
-    return images
+def _read_lists(
+    matcher: Matcher[CaptionedImage], folder: str, lists: dict[str, str]
+) -> tuple[list[str], dict[str, list[str]]]:
+    """The lists that name any of the images, and the splits of each image in them."""
+    lines = [
+        (file, line.strip())
+        for file in lists
+        for line in files.read_text(os.path.join(folder, file)).splitlines()
+        if line.strip()
+    ]
+    images = matcher.match([line for _, line in lines]).images
+    found = dict.fromkeys((file, image.name) for (file, _), image in zip(lines, images, strict=True) if image)
+    listed = collections.defaultdict(list)
+    for file, name in found:
+        listed[name].append(lists[file])
+    return list(dict.fromkeys(file for file, _ in found)), listed
 
 
 def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> list[CaptionedImage]:
@@ -106,7 +113,7 @@ def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> li
         if not image.captions:
             left_out["with no caption"].append(image.name)
         elif re.search("[\ud800-\udfff]", f"{image.name} {image.id}"):
-            left_out["whose names are not UTF-8"].append(ascii(image.name))
+            left_out["whose names are not UTF-8 (rename them)"].append(ascii(image.name))
         elif image.split == UNLISTED:
             left_out["in no split"].append(image.name)
         elif image.split == "restval" and not source.restval:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
+import shlex
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from tfrecords_tools.annotations import columns, splits
+from tfrecords_tools.annotations import columns, embedded, records, splits
 from tfrecords_tools.annotations.listing import Listing, identifier
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
@@ -38,30 +39,26 @@ def read(name: str, source: Source) -> Listing:
     )
 
     known = [split for split in info.splits if splits.spelled(split)]
-    records, places = [], {}
+    rows, photos = [], []
     for split in known or info.splits:
-        for number, (place, fields) in enumerate(_examples(info.splits[split].filepaths)):
+        examples = (
+            example for path in info.splits[split].filepaths for example in _examples(path, photo_key)
+        )
+        for number, (photo, fields) in enumerate(examples):
             record: dict[str, Any] = {key: _values(fields[key]) for key in text_keys}
             record |= {key: next(iter(_values(fields[key])), None) for key in id_keys}
             given = _values(fields[name_key]) if name_key else []
-            photo = (
+            own = (
                 str(identifier(given[0])) if given else f"{split}/{record[id_keys[0]] if id_keys else number}"
             )
-            record |= {name_key or "file_name": photo, "split": split if len(known) > 1 else None}
-            records.append((f"{split} example {number}", record))
-            places[photo] = place
-    table = columns.Table.of("tensorflow-datasets", name, records)
-    listing = columns.read(table, dataclasses.replace(source, image_column=name_key or "file_name"))
-
-    def embedded(photo: str) -> bytes:
-        path, offset, length = places[photo]
-        with files.open_bytes(path) as file:
-            file.seek(offset)
-            return b"".join(_fields(file.read(length))[photo_key].bytes_list.value[:1])
-
+            record |= {name_key or "file_name": own, "split": split if len(known) > 1 else None}
+            rows.append((f"{split} example {number}", record))
+            photos += [photo] if photo_key else []
+    source = dataclasses.replace(source, image_column=name_key or "file_name")
+    listing = records.read("tensorflow-datasets", name, rows, source, photos)
     others = sorted(set(info.splits) - set(known)) if known else []
     notes = [f"Splits of {name} that are not read: {', '.join(others)}."] if others else []
-    return Listing(listing.format, listing.images, [*listing.notes, *notes], embedded if photo_key else None)
+    return dataclasses.replace(listing, notes=[*listing.notes, *notes])
 
 
 def _builder(name: str) -> Any:
@@ -70,9 +67,11 @@ def _builder(name: str) -> Any:
             return tfds.builder_from_directory(name)
         return tfds.core.read_only_builder.builder_from_files(name)
     except tfds.core.DatasetNotFoundError:
+        # The `tfds build` command does not start without Apache Beam.
+        build = f'import tensorflow_datasets as tfds; tfds.builder("{name}").download_and_prepare()'
         raise UserError(
-            f"tensorflow-datasets has not built {name} here. Run `tfds build {name}`, which may download "
-            "it, or set TFDS_DATA_DIR to the folder that holds it."
+            f"tensorflow-datasets has not built {name} here. Set TFDS_DATA_DIR to the folder that holds it, "
+            f"or download and build it with: python -c {shlex.quote(build)}"
         ) from None
     except ValueError as error:
         raise UserError(
@@ -91,13 +90,19 @@ def _leaves(feature: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield key, feature
 
 
-def _examples(paths: list[Any]) -> Iterator[tuple[tuple[str, int, int], Any]]:
-    """Each example's file, offset and length, and its fields."""
-    for path in map(os.fspath, paths):
-        offset = _BEFORE
-        for record in tf.data.TFRecordDataset(path).as_numpy_iterator():
-            yield (path, offset, len(record)), _fields(record)
-            offset += _BEFORE + len(record) + _AFTER
+def _examples(path: Any, photo_key: str | None) -> Iterator[tuple[embedded.Photo, Any]]:
+    """Where each example of a shard lies, and its fields."""
+    spans: list[tuple[int, int]] = []
+
+    def photos(file: IO[bytes], start: int) -> Iterator[bytes]:
+        for record in embedded.at_spans(spans)(file, start):
+            yield b"".join(_fields(record)[photo_key].bytes_list.value[:1])
+
+    shard, offset = embedded.Shard(os.fspath(path), photos), _BEFORE
+    for number, record in enumerate(tf.data.TFRecordDataset(shard.path).as_numpy_iterator()):
+        spans.append((offset, len(record)))
+        yield embedded.Photo(shard, number), _fields(record)
+        offset += _BEFORE + len(record) + _AFTER
 
 
 def _fields(record: bytes) -> Any:

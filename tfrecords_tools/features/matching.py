@@ -1,47 +1,48 @@
-"""Which image a feature file means by an id or a name."""
+"""Which image each entry of the feature files belongs to."""
 
 import collections
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.annotations.photo_folder import bare, folded
-from tfrecords_tools.io.photos import is_photo
+from tfrecords_tools.io.matching import Matcher
+from tfrecords_tools.io.names import NameIndex, normalized, some
 
 
-class Matcher:
-    """Finds an image by its id, or else by the end of its name."""
+def assign(
+    matcher: Matcher[CaptionedImage], keys: Sequence[str], root: str, report: Callable[[str], None]
+) -> dict[str, CaptionedImage]:
+    """Finds the images of all the keys at once.
 
-    def __init__(self, images: Iterable[CaptionedImage], report: Callable[[str], None]) -> None:
-        self._report = report
-        self._warned = False
-        self._by_id: dict[str, CaptionedImage] = {}
-        self._by_name = collections.defaultdict(list)
-        for image in images:
-            if image.id != image.name:
-                self._by_id[_parts(str(image.id))[-1]] = image
-            self._by_name[_parts(image.name)[-1]].append(image)
+    Args:
+        matcher: Over the captioned images.
+        keys: Ids, names, or the paths of one file an image without their extension.
+        root: The folder that the user gave, whose own name only tells namesakes apart.
+        report: Is told about keys with two meanings, and images with two keys.
 
-    def find(self, key: str) -> CaptionedImage | None:
-        parts = _parts(key)
-        named = self._by_name.get(parts[-1], [])
-        if len(named) > 1:  # Namesakes are told apart by their folders, and then by their whole names.
-            named = [image for image in named if (own := _parts(image.name)) == parts[-len(own) :]] or named
-        if len(named) > 1:
-            named = [image for image in named if f"/{key}".endswith(f"/{image.name}")] or named
-        numbered = None if is_photo(key) and named else self._by_id.get(parts[-1])
-        if numbered and named and numbered not in named and not self._warned:
-            self._warned = True
-            self._report(
-                f"Features called {parts[-1]} could be of {numbered.name}, by its id, or of {named[0].name}. "
-                "Ids are used. If names are meant, keep the photos' extensions in them, as in 7.jpg.npz."
-            )
-        if not numbered and len(named) > 1:
-            self._report(f"{key} may be {named[0].name} or {named[1].name}, so it is not used.")
-            return None
-        return numbered or next(iter(named), None)
-
-
-def _parts(name: str) -> list[str]:
-    *folders, last = posixpath.normpath(folded(name)).split("/")
-    return [*folders, bare(last)]
+    Returns:
+        The image of each key that is to be used.
+    """
+    keys = list(dict.fromkeys(keys))
+    short = {key: key.removeprefix(f"{root.rstrip('/')}/") for key in keys}
+    match = matcher.match(list(short.values()))
+    for note in match.notes:
+        report(f"Features: {note}")
+    candidates, ambiguous = collections.defaultdict(list), []
+    for key, image in zip(keys, match.images, strict=True):
+        if rivals := match.ambiguous.get(short[key]):
+            image = matcher.match([key]).images[0]
+            ambiguous += [] if image else [f"{short[key]} may be {rivals[0].name} or {rivals[1].name}"]
+        if image:
+            candidates[image].append(key)
+    assigned = {}
+    for image, own in candidates.items():
+        if len(own) > 1:
+            own = [own[position] for position in NameIndex(short[key] for key in own).find(image.name)] or own
+        if len({posixpath.dirname(normalized(key)) for key in own}) > 1:
+            ambiguous.append(f"{image.name} may be {short[own[0]]} or {short[own[1]]}")
+        else:
+            assigned |= dict.fromkeys(own, image)
+    if ambiguous:
+        report(f"Features that are not used, since their names are ambiguous: {some(ambiguous)}.")
+    return assigned

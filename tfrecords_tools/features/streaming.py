@@ -9,14 +9,15 @@ from types import ModuleType
 import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.annotations.listing import some
-from tfrecords_tools.features import arrays, hdf5, tsv
+from tfrecords_tools.features import arrays, hdf5, matching, tsv
 from tfrecords_tools.features.entry import Entry
-from tfrecords_tools.features.matching import Matcher
-from tfrecords_tools.io import files
+from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.matching import Matcher
+from tfrecords_tools.io.names import some
 
-_READERS = {r"\.np[yz]$": arrays, r"\.(h5|hdf5?)$": hdf5, r"\.tsv(\.\d+)?$": tsv}
+_READERS = {r"\.np[yz]$": arrays, r"\.(h5|hdf5?)$": hdf5, r"\.tsv(\.\d+)?(\.gz)?$": tsv}
+_Groups = list[tuple[ModuleType, list[str]]]  # Files in their order, each run of them with its reader.
 
 
 def stream(
@@ -28,11 +29,14 @@ def stream(
     and a later good copy is used. So do, at the end, the images that have no features.
     """
     waiting = dict.fromkeys(images)
-    matcher, wanted = Matcher(waiting, report), len(waiting)
+    given = paths.split(path)
+    given = [part if files.exists(part) else paths.expand(part.strip()) for part in given]
+    groups = _by_reader([file for part in given for file in _files(part)])
+    image_of, wanted = _lookup(groups, paths.common_folder(given), Matcher(waiting), report), len(waiting)
     channels, first_key = None, None
-    for entry in _entries(path):
+    for entry in _entries(groups):
         first_key = first_key or os.path.basename(entry.key)
-        image = matcher.find(entry.key)
+        image = image_of(entry.key)
         if image is None or image not in waiting:
             continue
         try:
@@ -60,11 +64,25 @@ def stream(
         )
 
 
-def _entries(path: str) -> Iterator[Entry]:
-    parts = [path] if files.exists(path) else path.split(",")
-    paths = [file for part in parts for file in _files(os.path.expanduser(part.strip()))]
-    for reader, group in itertools.groupby(paths, lambda file: _by_name(file) or _by_content(file)):
-        yield from reader.entries(list(group))
+def _lookup(
+    groups: _Groups, root: str, matcher: Matcher[CaptionedImage], report: Callable[[str], None]
+) -> Callable[[str], CaptionedImage | None]:
+    """From a key to its image. Listing a TSV's keys reads all of it, so that is done only if needed."""
+    if all(reader is tsv for reader, _ in groups) and not matcher.has_two_readings:
+        first = itertools.islice(_entries(groups), 8)
+        if not any("/" in entry.key for entry in first):
+            return lambda key: matching.assign(matcher, [key], root, report).get(key)
+    return matching.assign(matcher, [entry.key for entry in _entries(groups)], root, report).get
+
+
+def _by_reader(found: list[str]) -> _Groups:
+    runs = itertools.groupby(found, lambda file: _by_name(file) or _by_content(file))
+    return [(reader, list(run)) for reader, run in runs]
+
+
+def _entries(groups: _Groups) -> Iterator[Entry]:
+    for reader, run in groups:
+        yield from reader.entries(run)
 
 
 def _files(path: str) -> list[str]:
@@ -75,10 +93,18 @@ def _files(path: str) -> list[str]:
         found = [os.path.join(path, name) for name in files.walk(path) if _by_name(name)]
         require(found, f"{path} holds no .tsv, .npz, .npy or .hdf5 file. Give --features one that does.")
     else:
-        found = files.glob(path) or files.glob(f"{path}.[0-9]*")
+        found = files.glob(path) or _numbered(path)
         require(found, f"{path} does not exist. Give --features a file, a folder or a pattern.")
         found = [file for match in found for file in _files(match)]
     return sorted(found, key=lambda file: re.sub(r"\d+$", lambda number: number[0].zfill(9), file))
+
+
+def _numbered(path: str) -> list[str]:
+    """The shards `path.0`, `path.1` and so on."""
+    folder, name = os.path.split(path)
+    names = files.listdir(folder) if files.is_folder(folder or ".") else []
+    shards = [os.path.join(folder, own) for own in names if re.match(rf"{re.escape(name)}\.[0-9]", own)]
+    return shards or files.glob(f"{path}.[0-9]*")
 
 
 def _by_name(path: str) -> ModuleType | None:

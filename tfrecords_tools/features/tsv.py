@@ -31,7 +31,7 @@ def entries(paths: Sequence[str]) -> Iterator[Entry]:
 
 
 def _rows(path: str) -> Iterator[_Row]:
-    with files.open_bytes(path) as file:
+    with files.open_decompressed(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_BYTES), b""), start=1):
             require(
                 len(line) < MAX_BYTES,

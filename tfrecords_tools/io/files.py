@@ -3,12 +3,17 @@
 Only a remote path such as `gs://...` loads TensorFlow. A failure is an `OSError` on either kind.
 """
 
+import contextlib
 import glob as local_glob
+import gzip
 import io
+import itertools
 import os
 import re
 import shutil
-from typing import IO
+import zlib
+from collections.abc import Iterator
+from typing import IO, cast
 
 import charset_normalizer
 
@@ -16,8 +21,12 @@ from tfrecords_tools.io import remote
 from tfrecords_tools.io.errors import UserError, require
 
 MAX_BYTES = 2**30  # Seven times Karpathy's COCO file.
+GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
+_GZIP = b"\x1f\x8b"
+_CHUNK = 2**20
+_TOO_LARGE = "is larger than the limit of 1 GiB. Split it up."
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]  # With more, short files are guessed wrongly.
-_NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b", b"\xff\xd8\xff", b"\x89PNG", b"%PDF")
+_NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\xff\xd8\xff", b"\x89PNG", b"%PDF")
 _REMOTE = re.compile(r"[a-z][a-z0-9]*://")
 
 
@@ -76,8 +85,13 @@ def walk(folder: str) -> list[str]:
 
 
 def glob(pattern: str) -> list[str]:
-    """The paths that match a pattern. In a user's folder, whose name may hold a `[`, use `listdir`."""
-    return sorted(remote.call("glob", pattern) if is_remote(pattern) else local_glob.glob(pattern))
+    """The paths that match a pattern. A leading folder that exists, such as `exp [1]`, is no pattern."""
+    if is_remote(pattern):
+        return sorted(remote.call("glob", pattern))
+    folder = os.path.dirname(pattern)
+    while folder and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    return sorted(local_glob.glob(local_glob.escape(folder) + pattern[len(folder) :]))
 
 
 def make_folder(path: str) -> None:
@@ -118,28 +132,58 @@ def open_bytes(path: str) -> IO[bytes]:
     return io.BufferedReader(remote.File(path, "rb"), 2**20) if is_remote(path) else open(path, "rb", 2**18)
 
 
+def is_gzipped(path: str) -> bool:
+    with open_bytes(path) as file:
+        return file.read(2) == _GZIP
+
+
+@contextlib.contextmanager
+def open_decompressed(path: str) -> Iterator[IO[bytes]]:
+    """Opens a file for reading, through gzip if it is gzipped."""
+    with open_bytes(path) as file:
+        is_plain = file.read(2) != _GZIP
+        file.seek(0)
+        try:
+            yield file if is_plain else cast(IO[bytes], gzip.GzipFile(fileobj=file))
+        except GZIP_ERRORS as error:
+            raise UserError(f"{path} is not a whole gzip file ({error}). Copy it again.") from None
+
+
 def read_bytes(path: str) -> bytes:
     with open_bytes(path) as file:
-        require(size(path) <= MAX_BYTES, f"{path} is larger than the limit of 1 GiB. Split it up.")
+        require(size(path) <= MAX_BYTES, f"{path} {_TOO_LARGE}")
         return file.read()
 
 
 def read_text(path: str, encoding: str | None = None, notes: list[str] | None = None) -> str:
-    """A file's text. If its encoding had to be guessed, `notes` is told."""
-    content = read_bytes(path)
+    """Reads a text file, which may be gzipped.
+
+    Args:
+        path: The file.
+        encoding: The name of a Python codec. By default the encoding is detected.
+        notes: Is told if the encoding had to be guessed.
+
+    Returns:
+        The text, without a byte-order mark.
+    """
+    with open_decompressed(path) as file:
+        require(size(path) <= MAX_BYTES, f"{path} {_TOO_LARGE}")
+        content = b"".join(itertools.islice(iter(lambda: file.read(_CHUNK), b""), MAX_BYTES // _CHUNK))
+        require(not file.read(1), f"{path} {_TOO_LARGE}")
     require(
         not content.startswith(_NOT_TEXT),
         f"{path} is a workbook, an archive or a picture, not text. Save the captions as CSV or JSON.",
     )
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=99
-    )
+    if encoding:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise UserError(f"{path} is not {encoding} text ({error}). Give its own --encoding.") from None
+    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=99)
     best = min(readings, key=lambda r: (r.encoding != "utf_8", r.chaos, r.encoding), default=None)
     if best is None or "\0" in (text := str(best))[:2]:
-        raise UserError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or give its --encoding."
-        )
-    if notes is not None and not encoding and not best.encoding.startswith("utf"):
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, or give its --encoding.")
+    if notes is not None and not best.encoding.startswith("utf"):
         sample = re.search(r"[^\0-\x7f].{0,20}", text)
         notes.append(
             f"{path} is read as {best.encoding}, which gives {sample and sample[0].strip()!r}. "

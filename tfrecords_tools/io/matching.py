@@ -57,37 +57,36 @@ class Matcher(Generic[Image]):
                 self._id_stems[_file_stem(str(image.id))].append(position)
 
     @property
-    def ids_differ_from_names(self) -> bool:
-        """Whether a key could have two readings. If not, keys may be matched one at a time."""
-        return any(_file_stem(str(image.id)) != _file_stem(image.name) for image in self._images)
+    def has_two_readings(self) -> bool:
+        """Whether a number may mean one image as an id and another as a name."""
+        stems = ((_file_stem(image.name), _file_stem(str(image.id))) for image in self._images)
+        return any(name.isdigit() and name != number for name, number in stems)
 
     def match(self, keys: Sequence[int | str], names: Sequence[str | None] | None = None) -> Match[Image]:
         """Finds the image of each key.
 
         Args:
             keys: All of one file's ids, file names or paths.
-            names: The file name that each entry gives beside its key, if any. These are used unless the
-                keys fit more images, since a key may be a mere counter.
+            names: The file name that each entry gives beside its key, if any. A key may be a mere counter,
+                so these are used, unless the keys fit more images and never contradict them.
 
         Returns:
             The images, in the order of the keys.
         """
         texts = [str(key) for key in keys]
         reading, notes = self._by_id_or_name(texts)
-        if names is not None:
-            given = [name or key for name, key in zip(names, texts, strict=True)]
-            if given != texts:
-                by_name = [self._names.find(name) for name in given]
-                use_names = _fitted(by_name) >= _fitted(reading)
-                choice = "The file names are used." if use_names else "The ids fit more images, and are used."
-                notes = self._conflict(texts, reading, by_name, choice) or ([] if use_names else notes)
-                texts, reading = (given, by_name) if use_names else (texts, reading)
         if not any(reading):
-            reading = [self._file_names.find(_file(key)) for key in texts]
-            if any(reading):
-                notes = [
-                    "The folders in the names differ from the captions', so file names alone are compared."
-                ]
+            reading, notes = self._by_file_name(texts)
+        given = [name or key for name, key in zip(names, texts, strict=True)] if names else texts
+        if given != texts:
+            by_name, name_notes = [self._names.find(name) for name in given], list[str]()
+            if not any(by_name):
+                by_name, name_notes = self._by_file_name(given)
+            conflict = self._conflict(texts, reading, by_name, "The file names are used.")
+            if conflict or _fitted(by_name) >= _fitted(reading):
+                texts, reading, notes = given, by_name, conflict + name_notes
+            elif any(is_photo(self._images[found[0]].name) for found in reading if found):
+                notes.append("The ids fit more images than the file names beside them, so the ids are used.")
         return Match(
             [self._images[found[0]] if len(found) == 1 else None for found in reading],
             {
@@ -118,6 +117,12 @@ class Matcher(Generic[Image]):
             "If names are meant, keep the photos' extensions in them."
         )
         return by_id, self._conflict(keys, by_id, by_name, choice)
+
+    def _by_file_name(self, keys: list[str]) -> tuple[_Reading, list[str]]:
+        """The last resort, for a file in which no folder agrees with the images' own."""
+        reading = [self._file_names.find(_file(key)) for key in keys]
+        note = "The folders in the names differ from the captions', so file names alone are compared."
+        return reading, [note] if any(reading) else []
 
     def _find_id(self, key: str) -> Sequence[int]:
         return self._ids.get(key) or (() if is_photo(key) else self._id_stems.get(_file_stem(key), ()))
