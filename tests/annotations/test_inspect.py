@@ -1,9 +1,14 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 
 import pytest
+
+from tfrecords_tools.annotations import Source
+from tfrecords_tools.annotations.census import Counts
+from vrcda_tf.cli import next_steps
 
 CAPTIONS = """image,split,caption
 a.jpg,train,A dog runs.
@@ -73,3 +78,28 @@ def test_the_dump_needs_neither_tensorflow_nor_a_unicode_terminal(save):
 )
 def test_mistakes(vrcda, save, flag, message):
     assert message in vrcda("inspect", f"--annotations={save('c.csv', CAPTIONS)}", flag, status=1).err
+
+
+def test_it_ends_with_commands_that_keep_the_users_flags(vrcda, save):
+    path = save("my captions.csv", "".join(f"{n}.jpg,A dog is on the sand\n" for n in range(10)))
+    out = vrcda("inspect", f"--annotations={path}", "--val_fraction=0.3", "--norestval").out
+    prepare, train = map(shlex.split, out.splitlines()[-2:])
+    assert prepare == [
+        *("vrcda", "prepare", f"--annotations={path}", "--norestval", "--val_fraction=0.3"),
+        *("--images=PHOTO_FOLDER", "--like=shipped", "--out_dir=data"),
+    ]
+    assert train == ["vrcda", "train", "--data_dir=data", "--run_dir=run", "--recipe=finetune"]
+
+
+@pytest.mark.parametrize(
+    ("photos", "english", "words", "ending"),
+    [
+        (500, False, 12, "--recipe=flickr8k --min_count=1 --scst_epochs=0"),
+        (6_000, True, 18, "--recipe=flickr8k"),
+        (6_000, False, 30, "--recipe=flickr8k --max_words=30"),
+        (40_000, True, 15, "--recipe=coco44k"),
+    ],
+)
+def test_the_recipe_suits_the_size_and_the_language(photos, english, words, ending):
+    train = Counts(photos, 5 * photos, [2, 10, words, 50], 0)
+    assert next_steps.describe(Source(("c.csv",)), None, train, english)[-1].endswith(ending)

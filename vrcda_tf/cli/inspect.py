@@ -3,10 +3,9 @@
   vrcda inspect --annotations=captions.csv --images=photos
   vrcda inspect --annotations=captions.csv --dump
 
-docs/formats.md lists the formats.
+It ends with the commands that suit the data's size and language. docs/formats.md lists the formats.
 """
 
-import contextlib
 import dataclasses
 import json
 import sys
@@ -17,8 +16,12 @@ from absl import flags as absl_flags
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations.audit import Audit
+from tfrecords_tools.annotations.census import Census
 from tfrecords_tools.io.errors import require
-from vrcda_tf.cli import main, options
+from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.text import is_english
+from vrcda_tf.cli import next_steps, options
 from vrcda_tf.evaluation import tables
 
 _SHOWN = 10  # Photos named for each kind of fault.
@@ -36,6 +39,7 @@ class Request:
     ] = None
 
     def __post_init__(self) -> None:
+        check_types(self)
         require(self.min_count is None or self.min_count >= 1, "--min_count must be 1 or more.")
 
 
@@ -44,28 +48,34 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request = options.read(flags, Request)
-    # TensorFlow is loaded late and only if it is needed, so that --dump starts at once.
-    with contextlib.nullcontext() if flags.verbose else main.hide_start_up_noise():
-        read = annotations.read(options.read(flags, annotations.Source))
-        require(read.images, f"No image is left to use. {' '.join(read.notes)}")
-        findings = tables.remarks([*_photos(read, request), *read.notes], "text")
-        words = "" if request.dump else _words(read, request)
+    request, source = options.read(flags, Request), options.read(flags, annotations.Source)
+    read = annotations.read(source, request.images)
+    require(read.images, f"No image is left to use. {' '.join(read.notes)}")
+    findings = _lines([*_photos(read, request), *read.notes])
     if request.dump:
         for image in read.images:
             print(_json({"image": image.name, "split": image.split, "captions": image.captions}))
         if findings:
             print(findings, file=sys.stderr)
-    else:
-        first = read.images[0]
-        heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
-        print(_printable(f"{tables.remarks(heading, 'text')}\n\n{words}\n\n{findings}"))
+        return
+    first = read.images[0]
+    heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
+    census = Census.of(read.images, request.tokenizer, request.min_count)  # Only this loads TensorFlow.
+    steps = next_steps.describe(
+        source,
+        request.images or (None if read.has_photos else "PHOTO_FOLDER"),
+        census.splits.get("train"),
+        is_english([caption for image in read.images for caption in image.captions]),
+        [f"--{name}={value}" for name in ("tokenizer", "min_count") if (value := getattr(request, name))],
+    )
+    print(_lines(heading), _words(census), findings, _lines(steps), sep="\n\n")
 
 
-def _words(read: annotations.Annotations, request: Request) -> str:
-    from tfrecords_tools.annotations.census import Census
+def _lines(lines: Sequence[str]) -> str:
+    return "\n".join(map(printable, lines))
 
-    census = Census.of(read.images, request.tokenizer, request.min_count)
+
+def _words(census: Census) -> str:
     rows = [["Split", "Images", "Captions", "Shortest", "Median", "95%", "Longest", "Unknown words"]]
     for split, counts in census.splits.items():
         numbers = [counts.images, counts.captions, *counts.lengths]
@@ -95,11 +105,6 @@ def _listed(heading: str, lines: Sequence[str]) -> list[str]:
 
 
 def _json(value: object) -> str:
-    """One line, with letters as they are where the output can hold them."""
+    """One line, with letters as they are unless it holds a control character."""
     line = json.dumps(value, ensure_ascii=False)
-    return line if line.isprintable() and _printable(line) == line else json.dumps(value)
-
-
-def _printable(text: str) -> str:
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return line if printable(line) == line else json.dumps(value)
