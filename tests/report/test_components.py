@@ -89,6 +89,7 @@ def test_a_detectors_strongest_box_is_outlined_where_it_lies(show):
 
 def test_regions_without_places_are_bars(show):
     frame = show(details(boxes=None))
+    frame.get_by_role("radio").first.click()
     assert frame.locator(".vrcda-bars").count() == 4
     assert frame.locator("canvas").count() == 0
 
@@ -96,6 +97,7 @@ def test_regions_without_places_are_bars(show):
 def test_arrow_keys_choose_a_word_and_show_its_gate_and_its_draft_words(show):
     frame = show(details())
     readout = frame.locator(".vrcda-readout")
+    frame.get_by_role("radio").first.press("End")
     assert readout.inner_text() == "dog probability 80% · top region 90% · β 0.20 · 90% on the draft's “cat”"
     frame.get_by_role("radio", checked=True).press("ArrowLeft")
     assert readout.inner_text() == "'s probability 25% · top region 60% · β 0.75 · 70% on the draft's end"
@@ -103,6 +105,48 @@ def test_arrow_keys_choose_a_word_and_show_its_gate_and_its_draft_words(show):
     assert frame.locator("path.vrcda-chosen").evaluate_all(levels) == [0.1, 0.2, 0.7]
     assert frame.locator(".vrcda-draft [data-source]").evaluate_all(levels) == [0.1, 0.2]
     assert frame.locator(".vrcda-caption [dir]").inner_text() == "man's dog"
+
+
+def test_the_photo_is_plain_until_a_word_is_chosen_and_a_click_holds_the_choice(show):
+    frame = show(details())
+    photo, words = frame.locator(".vrcda-view .vrcda-picture"), frame.locator(".vrcda-caption [data-word]")
+
+    def state():
+        """The word in the readout, and whether the photo has its own grey all over."""
+        with Image.open(io.BytesIO(photo.screenshot())) as shot:
+            inside = np.asarray(shot.convert("RGB"), int)[8:-8, 8:-8]
+        return frame.locator(".vrcda-readout b").all_inner_texts(), abs(inside - 128).max() < 3
+
+    assert state() == ([], True) and frame.get_by_role("radio", checked=True).count() == 0
+    words.nth(2).hover()
+    assert state() == (["dog"], False)
+    frame.locator(".vrcda-readout").hover()
+    assert state() == ([], True)
+    words.first.click()
+    frame.get_by_role("radio").last.hover()
+    assert state() == (["man"], False)
+    photo.click()
+    assert state() == ([], True)
+
+
+@pytest.mark.parametrize("place", [".vrcda-caption", ".vrcda-tiles", ".vrcda-links", ".vrcda-tree"])
+def test_an_arrow_goes_on_from_a_word_that_was_clicked_anywhere(show, place):
+    frame = show(details())
+    frame.locator(f"{place} [data-word='1']:not(path)").click()
+    frame.page.keyboard.press("ArrowRight")
+    assert frame.locator(".vrcda-readout b").inner_text() == "dog"
+
+
+def test_a_model_may_give_attention_alone_or_nothing_but_words(show):
+    words = {name: details()[name] for name in ("captions", "words", "word_log_probs", "boxes")}
+    for values, readout in [
+        (words | {"attention": details()["attention"]}, "man probability 50% · top region 70%"),
+        (words | {"its_own_detail": np.ones(5)}, "man probability 50%"),
+    ]:
+        frame = show(values)
+        frame.get_by_role("radio").first.click()
+        assert frame.locator(".vrcda-readout").inner_text() == readout
+        assert frame.locator(".vrcda-gate, .vrcda-draft, .vrcda-links, .vrcda-tree").count() == 0
 
 
 def test_the_tree_nests_as_the_distances_say(show):

@@ -3,7 +3,11 @@
  *   vrcda.draw(parent, explanation, photo)
  *
  * replaces the children of the element `parent`. `explanation` is the object that explanation.py's `explain`
- * makes, and `photo` is a URL (data: and blob: work) or null. The pointer or the arrow keys choose a word.
+ * makes, and `photo` is a URL (data: and blob: work) or null.
+ *
+ * The photo is plain at first. Pointing at a word previews its attention. A click or an arrow key chooses a word,
+ * and it stays chosen until another is, or until it or the photo is clicked.
+ *
  * Text is never read as markup, and no style attribute is written, so a strict content policy is no obstacle.
  */
 var vrcda = (() => {
@@ -75,6 +79,7 @@ var vrcda = (() => {
 
   /** The elements that show one word's attention: a heat map, boxes, or a bar a region if places are unknown. */
   function overlay({ attention, peaks, grid, boxes }, word) {
+    if (!attention || word === undefined) return [];
     const levels = Uint8Array.from(atob(attention[word]), (byte) => byte.charCodeAt(0));
     if (grid) return [paint(gridField(levels, grid), HEAT)];
     if (!boxes) {
@@ -96,13 +101,13 @@ var vrcda = (() => {
     return part("span", "picture", {}, photo ? element("img", { src: photo, alt }) : part("span", "blank"), part("span", "layers", {}, ...layers));
   }
 
-  function lookNote({ grid, boxes, beta }) {
-    const look = grid
+  function attentionNote({ grid, boxes, beta }) {
+    const where = grid
       ? `Attention over the ${grid.join(" × ")} grid, brightest at each word's peak.`
       : boxes
         ? `Attention over ${boxes.length} boxes, the strongest outlined.`
         : "These regions have no known places, so each is a bar.";
-    return beta ? `${look} The gate β is high where a word leans on the words before it, not on the photo.` : look;
+    return beta ? `${where} The gate β is high where a word relies on the words before it, not on the photo.` : where;
   }
 
   // The words.
@@ -123,7 +128,7 @@ var vrcda = (() => {
     const beta = explanation.beta?.[word];
     return part(
       "button", "tile", { type: "button", role: "radio", "data-word": word },
-      picture(photo, "", overlay(explanation, word)),
+      explanation.attention && picture(photo, "", overlay(explanation, word)),
       element("b", {}, explanation.words[word]),
       beta !== undefined && part("span", "gate", { "--level": beta }, ` β ${beta.toFixed(2)}`),
     );
@@ -163,7 +168,9 @@ var vrcda = (() => {
   }
 
   function readout({ words, probabilities, peaks, beta, draft_words: draft, draft_attention: weights }, word) {
-    const facts = [`probability ${percent(probabilities[word])}`, `top region ${percent(peaks[word])}`];
+    if (word === undefined) return words.length ? ["Choose a word, or press → to go through them."] : [];
+    const facts = [`probability ${percent(probabilities[word])}`];
+    if (peaks) facts.push(`top region ${percent(peaks[word])}`);
     if (beta) facts.push(`β ${beta[word].toFixed(2)}`);
     if (weights) {
       const most = Math.max(...weights[word]);
@@ -173,64 +180,107 @@ var vrcda = (() => {
     return [element("b", {}, words[word]), ` ${facts.join(" · ")}`];
   }
 
-  function draw(parent, explanation, photo = null) {
-    const { caption, words, draft, draft_words: draftWords, draft_attention: weights } = explanation;
+  // The whole drawing, and choosing a word in it.
+
+  const keyHandlers = new WeakMap(); // By the element that was drawn into.
+  let lastUsed; // That element of the drawing in which a word was last chosen.
+
+  /** Scrolls a row sideways to the element in it, and leaves the page where it is. */
+  function reveal(row, item) {
+    if (!item) return;
+    const [outer, inner] = [row, item].map((at) => at.getBoundingClientRect());
+    row.scrollLeft += Math.min(inner.left - outer.left - 24, 0) + Math.max(inner.right - outer.right + 24, 0);
+  }
+
+  function layout(explanation, photo) {
+    const { caption, words, draft, draft_words: draftWords } = explanation;
     const line = (name, label, text) => part("p", name, {}, draft !== undefined && part("span", "label", {}, label), text);
-    const large = picture(photo, caption);
-    const facts = part("p", "readout", { "aria-live": "polite" });
-    const tiles = words.map((_, word) => tile(explanation, photo, word));
-    const group = part("div", "tiles", { role: "radiogroup", "aria-label": "Words" }, tiles);
     const marked = (key) => (text, position) => element("span", { [key]: position }, text);
+    const tiles = part("div", "tiles", { role: "radiogroup", "aria-label": "Words", tabindex: -1 }, words.map((_, word) => tile(explanation, photo, word)));
     const written = words.length > 0;
-    const root = element(
-      "div", { class: "vrcda" },
+    return part(
+      "div", "layout", {},
       part(
-        "div", "top", {},
-        element("div", {}, large, facts),
-        element(
-          "div", {},
-          line("caption", "Final", written ? sentence(caption, words, marked("data-word")) : element("i", {}, "The caption is empty.")),
-          draft !== undefined && line("draft", "Draft", sentence(draft, draftWords, marked("data-source"))),
-          written && figure("Where it looked.", lookNote(explanation), group),
-        ),
+        "div", "stage", {},
+        line("caption", "Final", written ? sentence(caption, words, marked("data-word")) : element("i", {}, "The caption is empty.")),
+        part("div", "view", {}, picture(photo, caption), part("p", "readout", { "aria-live": "polite" })),
       ),
+      draft !== undefined && line("draft", "Draft", sentence(draft, draftWords, marked("data-source"))),
+      written && (explanation.attention ? figure("Where it looked.", attentionNote(explanation), tiles) : figure("Words.", "This model gives no attention weights.", tiles)),
       part(
         "div", "bottom", {},
-        written && weights && figure("Draft → final.", "The draft words that each final word attended to.", links(explanation)),
+        written && explanation.draft_attention && figure("Draft → final.", "The draft words that each final word attended to.", links(explanation)),
         explanation.distances && figure("Induced tree.", treeNote(explanation), tree(explanation)),
       ),
     );
+  }
 
-    let chosen;
-    function choose(word) {
-      if (word === chosen) return;
-      chosen = word;
+  function draw(parent, explanation, photo = null) {
+    const root = element("div", { class: "vrcda" }, layout(explanation, photo));
+    const all = (selector) => [...root.querySelectorAll(selector)];
+    const [large, facts] = root.querySelector(".vrcda-view").children;
+    const tiles = all(".vrcda-tile");
+    let chosen; // The word that a click or a key holds.
+    let shown = null; // That word, or else the one under the pointer. Undefined is none.
+
+    function show(word) {
+      if (word === shown) return;
+      shown = word;
       large.lastChild.replaceChildren(...overlay(explanation, word));
       facts.replaceChildren(...readout(explanation, word));
-      for (const at of root.querySelectorAll("[data-word]")) at.classList.toggle("vrcda-chosen", +at.dataset.word === word);
-      for (const at of root.querySelectorAll("[data-source]")) at.style.setProperty("--level", weights[word][at.dataset.source]);
+      for (const at of all("[data-word]")) at.classList.toggle("vrcda-chosen", +at.dataset.word === word);
+      for (const at of all("[data-source]")) at.style.setProperty("--level", explanation.draft_attention?.[word]?.[at.dataset.source] ?? 0);
+    }
+
+    function choose(word) {
+      show((chosen = word));
       tiles.forEach((at, position) => {
-        at.tabIndex = position === word ? 0 : -1;
+        at.tabIndex = position === (word ?? 0) ? 0 : -1;
         at.setAttribute("aria-checked", position === word);
       });
+      if (word === undefined) return;
+      lastUsed = parent;
+      tiles[word].focus({ preventScroll: true });
+      for (const row of all(".vrcda-tiles, .vrcda-tree")) reveal(row, row.querySelector(".vrcda-chosen"));
     }
-    for (const event of ["pointermove", "click"]) {
-      root.addEventListener(event, ({ target }) => {
-        const at = target.closest("[data-word]");
-        if (at) choose(+at.dataset.word);
-      });
+
+    function wordAt(target) {
+      const at = target.closest("[data-word]");
+      return at ? +at.dataset.word : undefined;
     }
-    group.addEventListener("keydown", (event) => {
-      const last = words.length - 1;
-      const word = { ArrowLeft: chosen - 1, ArrowUp: chosen - 1, ArrowRight: chosen + 1, ArrowDown: chosen + 1, Home: 0, End: last }[event.key];
-      if (word === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
-      event.preventDefault();
-      choose(Math.max(0, Math.min(last, word)));
-      tiles[chosen].focus();
+
+    root.addEventListener("pointermove", ({ target, pointerType }) => {
+      // The gaps between words keep the preview, so that the photo does not flash.
+      const between = target.closest(".vrcda-caption [dir], .vrcda-tiles") ? shown : undefined;
+      if (pointerType !== "touch") show(chosen ?? wordAt(target) ?? between);
     });
-    if (written) choose(explanation.peaks.indexOf(Math.max(...explanation.peaks))); // The sharpest look.
+    root.addEventListener("pointerleave", () => show(chosen));
+    root.addEventListener("click", ({ target }) => {
+      const word = wordAt(target);
+      if (word !== undefined || large.contains(target)) choose(word === chosen ? undefined : word);
+    });
+    keyHandlers.set(parent, (key, inTiles) => {
+      const last = tiles.length - 1;
+      const [previous, next] = [(chosen ?? last + 1) - 1, (chosen ?? -1) + 1];
+      // Away from the tiles, the other four keys scroll the page as usual.
+      const word = { ArrowLeft: previous, ArrowRight: next, ...(inTiles && { ArrowUp: previous, ArrowDown: next, Home: 0, End: last }) }[key];
+      if (word === undefined || last < 0) return false;
+      choose(Math.max(0, Math.min(last, word)));
+      return true;
+    });
+    large.firstChild.addEventListener("load", ({ target }) => root.style.setProperty("--shape", target.naturalWidth / target.naturalHeight));
+    choose(undefined);
     parent.replaceChildren(root);
   }
+
+  // The arrow keys work wherever the focus is: in the drawing that holds it, or the last one used, or the first.
+  addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (event.altKey || event.ctrlKey || event.metaKey || event.shiftKey || target.closest?.("input:not([type=file]), select, textarea")) return;
+    const parents = [...document.querySelectorAll(".vrcda")].filter((root) => root.offsetWidth && !root.closest("[inert]")).map((root) => root.parentElement);
+    const parent = parents.find((at) => at.contains(target)) ?? (parents.includes(lastUsed) ? lastUsed : parents[0]);
+    if (keyHandlers.get(parent)?.(key, target.closest?.(".vrcda-tiles"))) event.preventDefault();
+  });
 
   return { draw, element };
 })();

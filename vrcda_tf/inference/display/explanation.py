@@ -10,49 +10,56 @@ from vrcda_tf.inference import trees
 
 
 def explain(details: Mapping[str, Any]) -> dict[str, Any]:
-    """Takes one image's values from `Predictor.details`, padded or not, and its `boxes` [R, 4] if it has any.
+    """Turns what a model did for one image into plain JSON values. Details of other names are passed over.
 
-    Always: `caption`, `words`, and for each word its `probabilities`, `attention` and `peaks`. A word's
-    attention is one byte a region, in base64, where 255 stands for its peak, the largest weight.
-    If the regions' places are known: `grid` (rows, columns), or else `boxes`.
-    If the model has them: `beta`; `draft`, `draft_words` and `draft_attention`; `distances`, `tree` and its
-    `departure` from right-branching.
+    Args:
+        details: One image's values from `Predictor.details`, padded or not, and its `boxes` [R, 4] if any.
+
+    Returns:
+        Always: `caption`, `words` and their `probabilities`.
+        With attention: for each word its `peaks`, the largest weight, and its `attention`, one byte a region
+        in base64, where 255 stands for the peak. If the regions' places are known: `grid` (rows, columns),
+        or else `boxes`.
+        If the model has them: `beta`; `draft`, `draft_words` and `draft_attention`; `distances`, `tree` and
+        its `departure` from right-branching.
     """
     words = _words(details["words"])
 
     def per_word(name: str) -> np.ndarray:
         return np.nan_to_num(np.asarray(details[name], np.float64)[: len(words)])
 
-    attention = per_word("attention")
-    boxes = (
-        np.zeros((attention.shape[1], 4)) if details.get("boxes") is None else np.asarray(details["boxes"])
-    )
-    count = np.flatnonzero(attention.any(0) | boxes.any(1)).max(initial=0) + 1  # The rest is padding.
-    peaks = attention.max(1)
-    levels = np.round(255 * attention[:, :count] / np.maximum(peaks, 1e-30)[:, None]).astype(np.uint8)
-    explanation = {
+    explanation: dict[str, Any] = {
         "caption": _text(np.ravel(details["captions"])[0]),
         "words": words,
         "probabilities": _rounded(np.exp(per_word("word_log_probs"))),
-        "attention": [base64.b64encode(row.tobytes()).decode() for row in levels],
-        "peaks": _rounded(peaks),
-        **_places(boxes[:count]),
     }
+    if "attention" in details:
+        explanation |= _attention(per_word("attention"), details.get("boxes"))
     if "beta" in details:
         explanation["beta"] = _rounded(per_word("beta"))
     if "draft" in details:
         draft = _words(details["draft_words"])
-        explanation |= {
-            "draft": _text(np.ravel(details["draft"])[0]),
-            "draft_words": draft,
-            # The last column is the draft's end token, unless the draft was cut off before it.
-            "draft_attention": _rounded(per_word("draft_attention")[:, : len(draft) + 1], 2),
-        }
+        explanation |= {"draft": _text(np.ravel(details["draft"])[0]), "draft_words": draft}
+        if "draft_attention" in details:  # Its last column is the draft's end token, unless that was cut off.
+            explanation["draft_attention"] = _rounded(per_word("draft_attention")[:, : len(draft) + 1], 2)
     if "distance" in details and words:
         distances = per_word("distance")
         tree = trees.induce(distances)
         explanation |= {"distances": _rounded(distances), "tree": tree, "departure": trees.departure(tree)}
     return explanation
+
+
+def _attention(weights: np.ndarray, boxes: Any) -> dict[str, Any]:
+    """From weights [T, R], and boxes [R, 4] or None."""
+    boxes = np.zeros((weights.shape[1], 4)) if boxes is None else np.asarray(boxes)
+    count = np.flatnonzero(weights.any(0) | boxes.any(1)).max(initial=0) + 1  # The rest is padding.
+    peaks = weights.max(1)
+    levels = np.round(255 * weights[:, :count] / np.maximum(peaks, 1e-30)[:, None]).astype(np.uint8)
+    return {
+        "attention": [base64.b64encode(row.tobytes()).decode() for row in levels],
+        "peaks": _rounded(peaks),
+        **_places(boxes[:count]),
+    }
 
 
 def _places(boxes: np.ndarray) -> dict[str, Any]:
