@@ -8,14 +8,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests import tiny
-from tfrecords_tools.annotations import CaptionedImage, Source
-from tfrecords_tools.prepare import Preparation, prepare
-from tfrecords_tools.text.vocabulary import Vocabulary
+from tests.report.folders import imported, untrained
+from tests.serving.test_start_up import without_tensorflow
+from tfrecords_tools.annotations import CaptionedImage
 from vrcda_tf.report import gallery
-from vrcda_tf.runs import weights
+from vrcda_tf.runs import shipped
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Training
 
 MARKUP = [
     "<script>window.ran=1</script>",
@@ -23,31 +21,6 @@ MARKUP = [
     "<!--<script>",
     "\"'&lt;{{7*7}}",
 ]
-
-
-def imported(folder, names, captions, side=2):
-    """A data folder of random grids of features, with every image in the test split but one."""
-    (folder / "features").mkdir(parents=True)
-    random, rows = np.random.default_rng(0), []
-    for name, split in [("train.jpg", "train"), *((name, "test") for name in names)]:
-        np.save(folder / "features" / f"{name}.npy", random.normal(size=(side, side, 5)).astype(np.float32))
-        rows.append(json.dumps({"image": name, "split": split, "captions": captions}))
-    (folder / "captions.jsonl").write_text("\n".join(rows))
-    settings = Preparation(str(folder / "data"), features=str(folder / "features"))
-    return prepare(Source((str(folder / "captions.jsonl"),), val_fraction=0), settings)
-
-
-def untrained(folder, data, words, name="updown", **config):
-    """A run with random weights, as if after one epoch without validation."""
-    vocabulary = Vocabulary.build([words])
-    model = tiny.make_model(name, len(vocabulary), data.channels, **config)
-    facts = (data.encoder, data.regions, data.channels, data.path, data.fingerprint)
-    run = Run(str(folder), model.config, Training(), vocabulary, *facts)
-    run.save()
-    row = {"phase": "xe", "epoch": 1, "loss": 2.0, "CIDEr": None}
-    weights.write(run.best_path("xe"), weights.named(model), row)
-    (folder / "history.json").write_text(json.dumps([row]))
-    return run
 
 
 @pytest.fixture
@@ -116,7 +89,63 @@ def test_runs_on_different_data_meet_on_the_photos_that_they_share(report, visit
     page = visit(tmp_path / "r.html")
     assert page.locator("main > header b").all_inner_texts() == ["x/run", "y/run"]
     assert sorted(page.locator(".name").all_inner_texts()) == ["b.jpg", "c.jpg"]
-    assert "missing: 1 (a.jpg)" in page.locator("#remarks").inner_text()
+    remarks = page.locator("#remarks").inner_text()
+    assert "only one run's test split are left out: 2 (a.jpg, d.jpg)" in remarks and "missing" not in remarks
+    assert page.locator(".other-data").count() == 0  # Both were trained on the same photo and caption.
+
+
+def test_each_runs_copies_are_counted_against_its_own_training_captions(report, visit, tmp_path):
+    paths = []
+    for word, trained_on in ("dog", "cat cat"), ("cat", "cat cat"), ("dog", "dog dog"):
+        folder = tmp_path / str(len(paths))
+        data = imported(folder, ["a.jpg", "b.jpg"], ["a dog"], training=[trained_on])
+        paths.append(untrained(folder / "run", data, [word]).path)  # It can only repeat its one word.
+    for pair, copied in ((0, 2), ["0.0%", "100.0%"]), ((1, 0), ["100.0%", "0.0%"]):
+        report(f"--run_dir={paths[pair[0]]},{paths[pair[1]]}", "--min_words=2", "--max_words=2")
+        row = visit(tmp_path / "r.html").get_by_role("row", name="Copied from training")
+        assert row.locator("td span").all_inner_texts() == copied
+
+
+def test_the_shipped_model_takes_the_other_runs_data(report, visit, tmp_path):
+    model = Run.open(shipped.FOLDER)
+    data = imported(tmp_path, ["a.jpg", "b.jpg"], ["a dog"], channels=model.channels, encoder=model.encoder)
+    mine = untrained(tmp_path / "mine", data, ["a", "dog"])
+    report(f"--run_dir=shipped,{mine.path}")
+    page = visit(tmp_path / "r.html")
+    assert page.title() == "shipped and mine · vrcda report"
+    assert shipped.FOLDER not in (tmp_path / "r.html").read_text()
+    [label] = page.locator(".other-data").all_inner_texts()
+    assert "curves of shipped are of another data set" in label
+    copied = page.get_by_role("row", name="Copied from training").locator("td span").all_inner_texts()
+    assert copied[0] == "–" and copied[1].endswith("%")
+
+
+def test_paths_may_have_a_tilde_commas_and_brackets_and_old_results_are_not_used(
+    vrcda, visit, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    data = imported(tmp_path / "a,b", ["a.jpg", "b.jpg"], ["a dog"])
+    run = untrained(tmp_path / "lr=0.1,w=32 [v1]", data, ["dog"])
+    Image.new("RGB", (8, 8)).save(tmp_path / "a,b" / "a.jpg")
+    vrcda("evaluate", f"--run_dir={run.path}", "--nojava", "--max_words=1", "--beam_size=1")
+    flags = ["--run_dir=~/lr=0.1,w=32 [v1]", "--data_dir=~/a,b/data", "--images=~/a,b", "--out=~/x,y/r.html"]
+    vrcda("report", *flags, "--nojava", "--min_words=3", "--max_words=3", "--beam_size=1")
+    page = visit(tmp_path / "x,y" / "r.html")
+    assert page.locator("main > header b").all_inner_texts() == ["lr=0.1,w=32 [v1]"]
+    assert page.locator(".caption").all_inner_texts() == ["dog dog dog"] * 2
+    assert page.locator(".card img").count() == 1 and not (tmp_path / "~").exists()
+
+
+def test_a_data_folder_that_was_prepared_again_is_noticed(report, tmp_path):
+    run = untrained(tmp_path / "run", imported(tmp_path / "set", ["a.jpg"], ["a dog"]), ["dog"])
+    shutil.rmtree(tmp_path / "set")
+    imported(tmp_path / "set", ["b.jpg"], ["a dog"])
+    assert "prepared again" in report(f"--run_dir={run.path}", status=1)
+
+
+def test_mistaken_flags_are_refused_before_tensorflow_loads():
+    without_tensorflow((1, "report", "--run_dir=a", "--out=b.txt"), (1, "serve", "--port=0", "--model_dir=a"))
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+from playwright.sync_api import expect
 from pycocoevalcap.cider.cider import Cider
 
 from tfrecords_tools.records import pipeline
@@ -168,6 +169,13 @@ def test_two_runs_lie_side_by_side(single, pair, visit):
     parts = ".vrcda-gate, .vrcda-draft, .vrcda-tree"
     assert left.locator(parts).count() == 0 < right.locator(parts).count()
     assert left.locator(".vrcda-caption").inner_text() == cards(page)[0]["captions"][0]
+    assert page.locator(".other-data").count() == 0
+
+    right.get_by_role("radio").first.click()
+    page.get_by_role("button", name="Next").click()
+    page.keyboard.press("ArrowRight")  # It goes to the run that was used last.
+    expect(right.get_by_role("radio").first).to_be_checked()
+    assert left.get_by_role("radio", checked=True).count() == 0
 
 
 @pytest.mark.parametrize("width", [320, 390, 768])

@@ -3,7 +3,8 @@
   vrcda report --run_dir=runs/vrcda --out=report.html
   vrcda report --run_dir=runs/updown,runs/vrcda --out=both.html
 
-Two runs are set side by side.
+Two runs are shown side by side. The name `shipped` stands for the shipped model, which captions the other
+run's data.
 """
 
 from absl import flags as absl_flags
@@ -11,7 +12,6 @@ from absl import flags as absl_flags
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.report import page
 from vrcda_tf.report.request import Request
 
 
@@ -20,6 +20,7 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    print(
-        page.write(options.read(flags, Request), options.read(flags, Decoding), options.read(flags, Scoring))
-    )
+    settings = options.read(flags, Request), options.read(flags, Decoding), options.read(flags, Scoring)
+    from vrcda_tf.report import page
+
+    print(page.write(*settings))

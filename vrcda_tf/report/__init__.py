@@ -1,1 +1,1 @@
-"""What a model does at each word, drawn in a report, a notebook or a web page."""
+"""The HTML report of one run or two: scores, training curves, and a gallery of captioned photos."""

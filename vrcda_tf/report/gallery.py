@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
 from vrcda_tf.inference.display import thumbnails
-from vrcda_tf.report.album import Album
+from vrcda_tf.report.photo_source import PhotoSource
 
 CARD_BYTES = 48_000  # So that 200 cards and the rest of the page stay under 10 MB.
 _MARKUP_BYTES = 1_000
@@ -21,11 +21,11 @@ class Card:
     explanations: list[dict[str, Any]]  # One a run.
     ciders: list[float]  # Likewise.
 
-    def thumbnail(self, album: Album) -> str | None:
+    def thumbnail(self, source: PhotoSource) -> str | None:
         """The photo, in the room that the card's words and numbers leave."""
         rest = json.dumps([self.image.name, self.image.captions, self.explanations], separators=(",", ":"))
         room = CARD_BYTES - _MARKUP_BYTES - len(rest)
-        return album.thumbnail(self.image.name, min(room, thumbnails.MAX_LENGTH))
+        return source.thumbnail(self.image.name, min(room, thumbnails.MAX_LENGTH))
 
 
 def choose(cards: Sequence[Card], count: int) -> list[Card]:

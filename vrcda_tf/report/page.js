@@ -1,4 +1,4 @@
-/* Sorts and searches the report's gallery, and opens a photo word by word with components.js. */
+/* Sorts the report's gallery, searches it with search.js, and opens a photo word by word with components.js. */
 (() => {
   "use strict";
 
@@ -6,12 +6,13 @@
   const [form, list, dialog] = ["#controls", "#cards", "dialog"].map(get);
   const { query, scope, order, references, count } = form.elements;
   const mean = (values) => values.reduce((sum, value) => sum + value, 0) / (values.length || 1);
-  const folded = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
+  const SCOPES = { all: ".caption, .references li, .name", captions: ".caption", references: ".references li", names: ".name" };
 
   const cards = JSON.parse(get("#explanations").textContent).map((explanations, position) => {
     const element = list.children[position];
-    const sureness = mean(explanations.flatMap((explanation) => explanation.probabilities));
-    return { element, explanations, sureness, button: element.querySelector(".name"), ciders: JSON.parse(element.dataset.ciders) };
+    const confidence = mean(explanations.flatMap((explanation) => explanation.probabilities));
+    const texts = [...element.querySelectorAll(SCOPES.all)].map((part) => search.text(part, part.matches(SCOPES.names)));
+    return { element, explanations, confidence, texts, button: element.querySelector(".name"), ciders: JSON.parse(element.dataset.ciders) };
   });
   let shown = cards; // Those that fit the search, in order.
   let current; // The one in the dialog.
@@ -25,28 +26,29 @@
     worst: by(({ ciders }) => mean(ciders)),
     a: by(({ ciders }) => ciders[1] - ciders[0]),
     b: by(({ ciders }) => ciders[0] - ciders[1]),
-    unsure: by(({ sureness }) => sureness),
+    unsure: by(({ confidence }) => confidence),
     name: (a, b) => names.compare(a.button.textContent, b.button.textContent),
   };
 
   function arrange() {
-    const terms = [...folded(query.value).matchAll(/["“]([^"”]*)["”]?|\S+/g)].map(([word, phrase]) => phrase ?? word);
-    shown = cards.filter(({ element }) => {
-      const texts = [...element.querySelectorAll(scope.value)].map((part) => folded(part.textContent));
-      return terms.every((term) => texts.some((text) => text.includes(term)));
-    }).sort(ORDERS[order.value]);
+    const terms = search.terms(query.value);
+    shown = cards.filter(({ texts }) => search.highlight(texts, terms, SCOPES[scope.value])).sort(ORDERS[order.value]);
     list.replaceChildren(...shown.map((card) => card.element));
     list.classList.toggle("brief", !references.checked);
     count.value = `${shown.length} of ${cards.length} shown`;
   }
 
-  form.addEventListener("input", arrange);
+  form.addEventListener("input", ({ target }) => {
+    arrange();
+    // The controls stay at the top of the window, so the list's start may be hidden above them.
+    if (target !== references) scrollBy(0, Math.min(0, list.getBoundingClientRect().top - form.getBoundingClientRect().bottom));
+    record();
+  });
   form.addEventListener("submit", (event) => event.preventDefault());
   for (const card of cards) {
     // Dragging over a caption to copy it is no click.
     card.element.addEventListener("click", ({ target }) => (target === card.button || getSelection().isCollapsed) && open(card));
   }
-  arrange();
 
   // One photo.
 
@@ -64,17 +66,72 @@
       section.querySelector("h3 > :last-child").replaceWith(copies(".cider")[run]);
       vrcda.draw(section.lastChild, card.explanations[run], card.element.querySelector("img")?.src);
     });
-    if (dialog.open && document.activeElement.closest("nav")) return; // Enter can press Next again.
+    const onButton = dialog.open && document.activeElement.closest("nav"); // Enter can then press Next again.
     if (!dialog.open) dialog.showModal();
-    (dialog.querySelector("[aria-checked=true]") ?? get("#close")).focus({ preventScroll: true });
+    if (!onButton) (dialog.querySelector(".vrcda-tiles") ?? get("#close")).focus({ preventScroll: true });
     dialog.scrollTop = 0;
+    record();
   }
 
   const turn = (step) => open(shown[shown.indexOf(current) + step]);
   get("#previous").addEventListener("click", () => turn(-1));
   get("#next").addEventListener("click", () => turn(1));
   get("#close").addEventListener("click", () => dialog.close());
-  dialog.addEventListener("close", () => current.button.focus());
+  dialog.addEventListener("close", () => {
+    current.button.focus();
+    record();
+  });
+
+  // The browser's history. The address holds the search and the order. An open photo is one more entry, so that
+  // Back closes it.
+
+  const fields = { search: query, in: scope, order };
+  const DEFAULTS = { search: "", in: "all", order: "best" };
+  let goingBack = false; // Until `history.back` is done, the entries must be left alone.
+
+  /** Brings the history up to date with the page. */
+  function record() {
+    if (goingBack) return;
+    const onPhoto = history.state?.photo !== undefined;
+    if (dialog.open) {
+      history[onPhoto ? "replaceState" : "pushState"]({ photo: cards.indexOf(current) }, "");
+    } else if (onPhoto) {
+      goingBack = true;
+      history.back();
+    } else {
+      const values = Object.entries(fields).map(([name, field]) => [name, field.value]);
+      const hash = new URLSearchParams(values.filter(([name, value]) => value !== DEFAULTS[name]));
+      if (!references.checked) hash.set("references", "no");
+      history.replaceState(null, "", `${location.href.split("#")[0]}#${hash}`.replace(/#$/, ""));
+    }
+  }
+
+  /** Sets the controls from the address. */
+  function restore() {
+    const hash = new URLSearchParams(location.hash.slice(1));
+    for (const [name, field] of Object.entries(fields)) {
+      field.value = DEFAULTS[name];
+      field.value = hash.get(name) ?? DEFAULTS[name];
+    }
+    scope.value ||= DEFAULTS.in; // The address named none of its options.
+    references.checked = hash.get("references") !== "no";
+    arrange();
+  }
+
+  addEventListener("popstate", ({ state }) => {
+    if (goingBack) {
+      goingBack = false;
+      record();
+    } else {
+      restore();
+      if (state?.photo === undefined) dialog.close();
+      else open(cards[state.photo]);
+    }
+    // The browser is about to scroll to the photo that was opened, and Next may have led far from it.
+    setTimeout(() => current?.button.matches(":focus") && current.button.scrollIntoView({ block: "nearest" }));
+  });
+  restore();
+  record();
 
   // Keys.
 

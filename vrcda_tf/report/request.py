@@ -3,13 +3,17 @@
 import dataclasses
 from typing import Annotated, Literal
 
+from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import check_range, require
-from vrcda_tf.runs.run import Checkpoint
+from tfrecords_tools.io.settings import check_types
+from vrcda_tf.runs.settings import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    run_dir: Annotated[tuple[str, ...], "A run folder, or two to set side by side."]
+    """What `page.write` takes. Each field is a flag of `vrcda report`."""
+
+    run_dir: Annotated[tuple[str, ...], "A run folder, or two to show side by side."]
     out: Annotated[str, "The HTML file to write."]
     data_dir: Annotated[tuple[str, ...], "A data folder, or one for each run. By default, their own."] = ()
     images: Annotated[str | None, "The folder of photos. By default, where `prepare` found them."] = None
@@ -22,6 +26,7 @@ class Request:
     )
 
     def __post_init__(self) -> None:
+        check_types(self)
         require(
             len(self.run_dir) in (1, 2) and all(self.run_dir),
             "Give --run_dir one run folder, or two with a comma between them. `vrcda compare` takes more.",
@@ -31,4 +36,6 @@ class Request:
             "Give --data_dir one folder, or one for each run.",
         )
         require(self.out.lower().endswith((".html", ".htm")), "Give --out a file name that ends in .html.")
+        out = paths.expand(self.out)
+        require(not files.is_folder(out), f"{out} is a folder. Give --out a file name.")
         check_range(self, "photos", 1, 5000)

@@ -21,7 +21,8 @@ def rows(scores: Sequence[Scores]) -> dict[str, list[Cell]]:
         if len(tallies) == 2:
             table[NAMES[metric]].append(_cell(bootstrap.paired(tallies[1], tallies[0]), "+.1f"))
     facts = [statistics.labelled(found.statistics) for found in scores]
-    return table | {label: [Cell(column[label]) for column in facts] for label in facts[0]}
+    labels = [label for label in statistics.LABELS if any(label in column for column in facts)]
+    return table | {label: [Cell(column.get(label, "–")) for column in facts] for label in labels}
 
 
 def remarks(scores: Sequence[Scores]) -> list[str]:

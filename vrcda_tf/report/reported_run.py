@@ -1,24 +1,31 @@
-"""A run as a report sees it."""
+"""A run in a report: its label, the data that it captions, and what the page says about it."""
 
 import dataclasses
 from typing import Any
 
 import tqdm
 
+from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.evaluation import training_data
 from vrcda_tf.evaluation.evaluate import BATCH_SIZE
 from vrcda_tf.inference.display.explanation import explain
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.runs.run import Checkpoint, Run, best_epoch
+from vrcda_tf.runs.run import Run, best_epoch
+from vrcda_tf.runs.settings import Checkpoint
 
 PHASES = {"xe": "cross-entropy", "scst": "SCST"}
 
 
 @dataclasses.dataclass(frozen=True)
-class Subject:
+class ReportedRun:
+    """It knows the model only through the predictor's details and the run's settings."""
+
+    letter: str  # A or B.
+    name: str
     run: Run
-    data: DataFolder
+    data: DataFolder  # What it captions, which need not be what it was trained on.
     checkpoint: Checkpoint
     predictor: Predictor
 
@@ -47,3 +54,27 @@ class Subject:
         """Those of the model, its training and the decoding, by their flags' names."""
         training = dataclasses.asdict(self.run.config) | dataclasses.asdict(self.run.training)
         return training | {f"decoding {k}": v for k, v in dataclasses.asdict(self.predictor.options).items()}
+
+    def has_curves_of(self, data: DataFolder) -> bool:
+        """Whether its curves are of that folder's photos, perhaps through another encoder."""
+        if data.fingerprint == self.run.fingerprint:
+            return True
+        try:
+            own = self.data if self.data.fingerprint == self.run.fingerprint else self.run.open_data()
+        except UserError:
+            return False
+        return own.fingerprint == self.run.fingerprint and _contents(own) == _contents(data)
+
+    def training_captions(self) -> list[str] | None:
+        """The captions that it was trained on, or None if that data is not at hand."""
+        if [source.fingerprint for source in self.run.sources] == [
+            self.data.fingerprint
+        ]:  # It may have moved.
+            return [caption for image in self.data.images("train") for caption in image.captions]
+        return training_data.training_captions(self.run)
+
+
+def _contents(data: DataFolder) -> set[tuple[str, tuple[str, ...]]]:
+    """The photos that the curves are measured on."""
+    splits = [split for split in data.splits if split != "test"]
+    return {(image.name, image.captions) for split in splits for image in data.images(split)}
