@@ -4,8 +4,10 @@ import base64
 import contextlib
 import dataclasses
 import http.client
+import io
 import json
 import logging
+import pathlib
 import re
 import shutil
 import signal
@@ -20,11 +22,14 @@ import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.serving import odd_photos
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
 from tests.serving.test_loader import graph_of
+from tfrecords_tools.io.errors import UserError
 from vrcda_tf.exporting.saved_model import export
 from vrcda_tf.serving import wire
 from vrcda_tf.serving.service import Limits
@@ -75,6 +80,110 @@ class Gate:
 
         functions = {name: gated(function) for name, function in servable.functions.items()}
         self.current, self.watch = Version(1, dataclasses.replace(servable, functions=functions)), bool
+
+
+def test_caption_takes_a_raw_photo_or_a_form(url, photos, expected):
+    for photo, caption in zip(photos[:3], expected, strict=False):
+        content = photo.read_bytes()
+        [row] = predict(url, photo).json()["predictions"]
+        for body in [
+            {"content": content},
+            {"content": content, "headers": {"Content-Type": "application/x-www-form-urlencoded"}},  # curl's.
+            {"files": {"any name": ("照片.jpg", content)}, "data": {"submit": "Send"}},
+        ]:
+            answer = HTTP.post(f"{url}/caption", **body).json()
+            assert answer == {"caption": caption, "log_prob": pytest.approx(row["log_prob"])}
+
+
+def test_a_body_on_the_wrong_route_or_in_the_wrong_form_is_told_what_to_do(url, feature_url, photos):
+    content, form = photos[0].read_bytes(), {"Content-Type": "multipart/form-data; boundary=x"}
+    for path, body, remedy in [
+        (f"{MODEL}:predict", {"content": content}, "/caption"),
+        (f"{MODEL}:predict", {"content": content + b"[" * 200_000}, "/caption"),
+        (f"{MODEL}:predict", {"files": {"photo": content}}, "/caption"),
+        ("/caption", {"json": {"instances": [b64(content)]}}, ":predict"),
+        ("/caption", {"files": {"a": content, "b": content}}, "several files"),
+        ("/caption", {"files": {"photo": (None, "dog.jpg")}}, "has no file"),
+        ("/caption", {"content": content, "headers": form}, "curl -F"),
+        ("/caption", {"content": content, "headers": {"Content-Type": "multipart/form-data"}}, "curl -F"),
+        ("/caption", {}, "is empty"),
+        ("/caption", {"content": b"dog.jpg"}, "not a JPEG"),
+    ]:
+        assert remedy in error(HTTP.post(url + path, **body), 400)
+    assert "imported features" in error(HTTP.post(f"{feature_url}/caption", content=content), 400)
+
+
+def test_a_decoding_option_in_a_request_is_refused(url, photos, expected):
+    content, instances = photos[0].read_bytes(), {"instances": [b64(photos[0])]}
+    for path, body in [
+        (f"{MODEL}:predict", {"json": instances | {"beam_size": 5}}),
+        (f"{MODEL}:predict", {"json": instances | {"parameters": {"beam_size": 5}}}),
+        (f"{MODEL}:predict", {"json": {"instances": [b64(content) | {"beam_size": 5}]}}),
+        (f"{MODEL}:predict", {"json": {"inputs": {"image_bytes": [b64(content)], "beam_size": [5]}}}),
+        (f"{MODEL}:predict?beam_size=5", {"json": instances}),
+        ("/caption?beam_size=5", {"content": content}),
+        ("/caption", {"files": {"photo": content}, "data": {"beam_size": "5"}}),
+    ]:
+        assert "give --beam_size to `vrcda serve`" in error(HTTP.post(url + path, **body), 400)
+    assert captions(HTTP.post(f"{url}{MODEL}:predict", json=instances | {"id": 7})) == expected[:1]
+
+
+def test_health_metrics_and_the_access_log(versions, photos, capsys):
+    with serving(versions, access_log=True) as url:
+        assert HTTP.get(f"{url}/health").json() == {"status": "ok", "version": 1}
+        captions(predict(url, *photos[:3]))
+        error(HTTP.post(f"{url}/caption", content=b"junk"), 400)
+        error(HTTP.get(f"{url}/no%0Awhere"), 404)
+        families = text_string_to_metric_families(HTTP.get(f"{url}/metrics").text)
+    values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert {key[1:]: value for key, value in values.items() if key[0] == "vrcda_requests_total"} == {
+        ("health", "200"): 1,
+        ("predict", "200"): 1,
+        ("caption", "400"): 1,
+        ("other", "404"): 1,
+    }
+    assert values["vrcda_request_seconds_sum", "predict"] > 0
+    gauges = ("batch_size_count", "batch_size_sum", "model_version", "images_in_flight", "pixels_in_flight")
+    assert [values[f"vrcda_{name}",] for name in gauges] == [1, 3, 1, 0, 0]
+    assert re.findall(r"(?m)^\S+ 127\.0\.0\.1 (.*) \d+ ms$", capsys.readouterr().err) == [
+        "GET /health 200",
+        f"POST {MODEL}:predict 200",
+        "POST /caption 400",
+        "GET /no%0Awhere 404",
+        "GET /metrics 200",
+    ]
+    with serving(versions) as url:
+        HTTP.get(f"{url}/health")
+    assert "/health" not in capsys.readouterr().err
+
+
+def test_photos_wait_while_others_hold_the_pixels(versions, photos, expected, monkeypatch):
+    with Image.open(photos[0]) as image:
+        monkeypatch.setattr("tfrecords_tools.io.photos.MAX_PIXELS", 3 * image.width * image.height)
+    gate = Gate(versions)
+    with serving(gate) as url, ThreadPoolExecutor(3) as pool:
+        try:
+            waiting = [pool.submit(predict, url, *photos[:5]), pool.submit(predict, url, *photos[5:])]
+            wait_until(lambda: "vrcda_images_in_flight 8.0" in HTTP.get(f"{url}/metrics").text)
+        finally:
+            gate.open.set()
+        assert [caption for future in waiting for caption in captions(future.result())] == expected
+        assert sorted(gate.batches) == [2, 3, 3]
+        assert error(predict(url, *photos[:4], b"junk"), 400).startswith("Instance 4: ")
+
+
+def test_it_starts_with_the_newest_version_that_loads(feature_export, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    folder = shutil.copytree(feature_export, tmp_path / "a,b [v1]")
+    shutil.copytree(folder / "1", folder / "2")
+    (folder / "2" / "saved_model.pb").write_bytes(b"junk")
+    versions = Versions("~/a,b [v1]", {})
+    assert [(x["version"], x["state"]) for x in versions.statuses()] == [("2", "END"), ("1", "AVAILABLE")]
+    versions.refresh(str(folder))
+    assert capsys.readouterr().err.count(f"Version 2 is not served: {folder}/2 is damaged") == 1
+    (folder / "1" / "saved_model.pb").write_bytes(b"junk")
+    with pytest.raises(UserError, match="/2 is damaged"):
+        Versions(folder, {})
 
 
 def test_rows_and_columns_with_names_or_without(url, photos, records, expected):
@@ -250,26 +359,48 @@ def test_mistakes_are_named(vrcda, url):
         assert cause in vrcda("serve", *flag.split(), status=1).err
 
 
+@contextlib.contextmanager
+def command(*flags, stop=signal.SIGTERM):
+    """`vrcda serve` in a process of its own. Yields its URL and the process."""
+    arguments = [sys.executable, "-m", "vrcda_tf", "serve", "--port=0", *flags]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0], process
+        finally:
+            process.send_signal(stop)
+        told = process.communicate(timeout=120)[1]
+    assert told.startswith("Loading ") and "Traceback" not in told
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_the_command_serves_a_run_on_loopback_until_it_is_stopped(stop, run, photos, evaluated):
-    command = [
-        sys.executable,
-        "-m",
-        "vrcda_tf",
-        "serve",
-        f"--model_dir={run.path}",
-        "--port=0",
-        "--beam_size=1",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            url = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
-            assert captions(predict(url, *photos)) == [best for [best] in evaluated(run, beam_size=1)]
-            assert "caption" in HTTP.get(f"{url}{MODEL}/metadata").text
-        finally:
-            process.send_signal(stop)
-        assert "Traceback" not in process.communicate(timeout=120)[1]
+    with command(f"--model_dir={run.path}", "--beam_size=1", stop=stop) as (url, _):
+        assert captions(predict(url, *photos)) == [best for [best] in evaluated(run, beam_size=1)]
+        assert "caption" in HTTP.get(f"{url}{MODEL}/metadata").text
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_many_79_megapixel_photos_at_once_stay_under_2_5_gb(export_dir):
+    size, files = (8888, 8888), [io.BytesIO(), io.BytesIO()]
+    Image.new("RGBA", size, (200, 30, 30, 128)).save(files[0], "PNG", compress_level=1)
+    Image.new("RGB", size, "green").save(files[1], "JPEG")
+    png, jpeg = (file.getvalue() for file in files)
+    with command(f"--model_dir={export_dir}") as (url, process), ThreadPoolExecutor(12) as pool:
+        asked = [
+            *(
+                pool.submit(HTTP.post, f"{url}/caption", content=body)
+                for body in [png] * 4 + [png[:-999]] * 4
+            ),
+            pool.submit(HTTP.post, f"{url}/explain", content=png),
+            pool.submit(predict, url, jpeg, jpeg),
+        ]
+        assert [future.result().status_code for future in asked] == [200] * 4 + [400] * 4 + [200] * 2
+        status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
+    peak = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+    print(f"The server's peak memory was {peak / 1e9:.2f} GB.")
+    assert peak < 2.5e9
 
 
 def test_a_server_leaves_its_programs_logs_open(versions, tmp_path):

@@ -1,11 +1,14 @@
-"""Serves a model with TF Serving's REST routes and a web page, without Docker.
+"""Serves a model over HTTP: POST /caption, TF Serving's REST routes, and a web page.
 
   vrcda serve --model_dir=export --port=8501
+  curl --data-binary @photo.jpg http://127.0.0.1:8501/caption
 
-Given an export folder, it moves to each new version by itself. The model's name is vrcda.
+Given an export folder, it serves the newest version that loads, and moves to each new one by itself.
+The model's name is vrcda.
 """
 
 import dataclasses
+import sys
 from typing import Annotated
 
 from absl import flags as absl_flags
@@ -13,15 +16,14 @@ from absl import flags as absl_flags
 from vrcda_tf.cli import options
 from vrcda_tf.cli.caption import Local
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.serving import server
-from vrcda_tf.serving.service import Limits
-from vrcda_tf.serving.versions import Versions
+from vrcda_tf.serving.limits import Limits
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
     host: Annotated[str, "The address to listen on. 0.0.0.0 lets in anyone who can reach you."] = "127.0.0.1"
     port: Annotated[int, "The port. 0 picks a free one."] = 8501
+    access_log: Annotated[bool, "Write a line for each request to standard error."] = False
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -29,13 +31,14 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    local, request, limits = (
-        options.read(flags, Local),
-        options.read(flags, Request),
-        options.read(flags, Limits),
-    )
+    from vrcda_tf.serving import server
+    from vrcda_tf.serving.versions import Versions
+
+    local, request = options.read(flags, Local), options.read(flags, Request)
+    limits, decoding = options.read(flags, Limits), options.given(flags, Decoding)
     with server.listen(request.host, request.port) as listener:
-        versions = Versions(local.model_dir, options.given(flags, Decoding), local.checkpoint)
-        running = server.Server(listener, versions, limits)
+        print(f"Loading {local.model_dir or 'the shipped model'}...", file=sys.stderr, flush=True)
+        versions = Versions(local.model_dir, decoding, local.checkpoint, local.encoder_precision)
+        running = server.Server(listener, versions, limits, request.access_log)
         print(f"Serving version {versions.current.number} at {running.url}", flush=True)
         running.run()

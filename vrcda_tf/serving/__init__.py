@@ -1,1 +1,1 @@
-"""From a trained run to captions of photos: the export, the Python API, the client and the local server."""
+"""Captions over the network: the client of TF Serving, and the local server with its web page."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import collections
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ class _Job(NamedTuple):
 
 
 class Batcher:
-    """A lone image never waits for company: a batch is whatever arrived while the last one ran."""
+    """A lone image never waits for others: a batch is whatever arrived while the last one ran."""
 
-    def __init__(self, batch_size: int) -> None:
-        self._batch_size = batch_size
+    def __init__(self, batch_size: int, on_batch: Callable[[int], None]) -> None:
+        """`on_batch` is called with each batch's size."""
+        self._batch_size, self._on_batch = batch_size, on_batch
         self._waiting: collections.deque[_Job] = collections.deque()
         self._thread = ThreadPoolExecutor(1, "predict")
         self._worker: asyncio.Task[None] | None = None
@@ -33,6 +35,7 @@ class Batcher:
     async def _work(self) -> None:
         while self._waiting:
             jobs = self._take()
+            self._on_batch(len(jobs))
             predict, signature, _ = jobs[0].kind
             running = self._thread.submit(predict_apart, predict, signature, [job.item for job in jobs])
             try:
@@ -44,6 +47,8 @@ class Batcher:
                     continue
                 if isinstance(results, Exception):
                     job.answer.set_exception(results)
+                elif isinstance(results[position], Refused):  # Its traceback may hold a decoded photo.
+                    job.answer.set_result(Refused(str(results[position])))
                 else:
                     job.answer.set_result(results[position])
 

@@ -1,44 +1,153 @@
-/* Sends a dropped, pasted or chosen photo to the server, and draws its answer with components.js. */
+/* Sends dropped, pasted or chosen photos to the server, and draws its answers with components.js. */
 (() => {
   "use strict";
 
-  const [input, status, result] = ["file", "status", "result"].map((id) => document.getElementById(id));
-  let latest = 0; // A slow answer about an earlier photo must not replace a later one.
+  const MAX_PHOTOS = 200; // At a time. The page keeps each one's picture.
+  const SLOW_SECONDS = 10; // After which the status says that the server is slow.
+  const TIMEOUT_SECONDS = 120;
 
-  function say(text, failed = false) {
-    status.textContent = text;
+  const { element } = vrcda;
+  const [input, status, answers, list, result] = ["file", "status", "answers", "list", "result"].map((id) => document.getElementById(id));
+  const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+  let job = new AbortController(); // Of the photos that were given last. Giving others ends it.
+
+  /** Sets the status line. `spoken` is for screen readers alone. */
+  function say(text, { failed = false, spoken = "" } = {}) {
+    status.replaceChildren(text, element("span", { class: "unseen" }, spoken));
     status.classList.toggle("failed", failed);
   }
 
-  async function ask(file) {
+  // What was handed over.
+
+  function isPhoto({ name, type }) {
+    return type.startsWith("image/") || input.accept.split(",").some((ending) => name.toLowerCase().endsWith(ending));
+  }
+
+  /** The files in and under a folder, without hidden ones. Each has its path as its name. */
+  async function filesIn(folder) {
+    const [reader, found] = [folder.createReader(), []];
+    for (let entries; (entries = await new Promise((...settle) => reader.readEntries(...settle))).length; ) {
+      for (const entry of entries.filter(({ name }) => !name.startsWith("."))) {
+        if (entry.isDirectory) found.push(await filesIn(entry));
+        else found.push({ name: entry.fullPath.slice(1), file: await new Promise((...settle) => entry.file(...settle)) });
+      }
+    }
+    return found.flat().sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
+  }
+
+  /** The photos of a drop or a paste, and how many other files its folders hold. */
+  async function photosOf(transfer) {
+    // A browser empties `transfer` at the first `await`.
+    const items = [...transfer.items].filter(({ kind }) => kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+    const [photos, others] = [[], []];
+    for (const [entry, file] of items) {
+      if (!entry?.isDirectory) photos.push({ name: file.name, file });
+      else for (const found of await filesIn(entry)) (isPhoto(found.file) ? photos : others).push(found);
+    }
+    return { photos, others: others.length };
+  }
+
+  // Asking the server.
+
+  /** The server's answer, or an `error`. With `silent`, there was no answer at all. */
+  async function ask({ name, file }, signal) {
+    const timeout = new AbortController();
+    const timers = [
+      setTimeout(() => say(`${name}: No answer after ${SLOW_SECONDS} s. The server is busy or stuck. Still waiting…`, { failed: true }), 1000 * SLOW_SECONDS),
+      setTimeout(() => timeout.abort(), 1000 * TIMEOUT_SECONDS),
+    ];
     try {
-      return await (await fetch("explain", { method: "POST", body: file })).json();
+      const response = await fetch("explain", { method: "POST", body: file, signal: AbortSignal.any([signal, timeout.signal]) });
+      const isJson = response.headers.get("Content-Type")?.includes("json"); // A proxy's error page is not.
+      return isJson ? await response.json() : { error: `The server answered with status ${response.status}.` };
     } catch {
-      return { error: "The file could not be sent. Is the server still running?" };
+      const cause = timeout.signal.aborted ? `No answer came in ${TIMEOUT_SECONDS} s.` : "The file could not be sent.";
+      return { error: `${cause} Is the server still running?`, silent: true };
+    } finally {
+      timers.forEach(clearTimeout);
     }
   }
 
-  async function caption(file) {
-    if (!file) return say("That is not a file. Copy the picture itself, or save it first.", true);
-    const turn = ++latest;
-    say(`Captioning ${file.name}…`);
-    const { error, explanation, photo } = await ask(file);
-    if (turn !== latest) return;
-    if (error) result.replaceChildren();
-    else vrcda.draw(result, explanation, photo);
-    say(error ? `${file.name}: ${error}` : file.name, Boolean(error));
+  // Showing the answers.
+
+  /** Adds a photo's row to the list. A click on it draws that photo, and the first is drawn at once. */
+  function addRow(name, { error, explanation, photo }) {
+    const text = element("span", {}, element("small", {}, name), " ", element("span", { dir: "auto" }, error ?? explanation.caption));
+    if (error) return list.append(element("li", {}, element("div", { class: "failed" }, text)));
+    const button = element("button", { type: "button" }, element("img", { src: photo, alt: "" }), text);
+    list.append(element("li", {}, button));
+    function draw() {
+      for (const other of list.querySelectorAll("button")) other.setAttribute("aria-current", other === button);
+      vrcda.draw(result, explanation, photo);
+    }
+    button.addEventListener("click", () => {
+      draw();
+      result.querySelector(".vrcda-readout").scrollIntoView({ block: "nearest" });
+    });
+    if (!result.firstChild) draw();
+  }
+
+  function clear() {
+    list.replaceChildren();
+    result.replaceChildren();
+    answers.inert = false;
+    scrollTo(0, 0);
+  }
+
+  async function captionOne(photo, signal) {
+    say(`Captioning ${photo.name}…`);
+    const { error, explanation, photo: picture } = await ask(photo, signal);
+    if (signal.aborted) return;
+    clear();
+    if (error) return say(`${photo.name}: ${error}`, { failed: true });
+    vrcda.draw(result, explanation, picture);
+    say(photo.name, { spoken: `: ${explanation.caption}` });
+  }
+
+  async function captionMany(photos, others, signal) {
+    const notes = [others > 0 && `Passed over ${counted(others, "other file")}.`];
+    if (photos.length > MAX_PHOTOS) notes.push(`This page takes ${MAX_PHOTOS} at a time. For more, use vrcda caption.`);
+    let captioned = 0;
+    for (const [position, photo] of photos.slice(0, MAX_PHOTOS).entries()) {
+      say(`Captioning ${position + 1} of ${photos.length}…`);
+      const answer = await ask(photo, signal);
+      if (signal.aborted) return;
+      if (position === 0) clear();
+      addRow(photo.name, answer);
+      if (!answer.error) captioned++;
+      if (answer.silent) {
+        notes.push(answer.error);
+        break;
+      }
+    }
+    const summary = `Captioned ${captioned} of ${counted(photos.length, "photo")}.`;
+    say([summary, ...notes].filter(Boolean).join(" "), { failed: captioned < photos.length });
+  }
+
+  function caption({ photos, others = 0 }) {
+    job.abort();
+    job = new AbortController();
+    answers.inert = true;
+    return photos.length === 1 && !others ? captionOne(photos[0], job.signal) : captionMany(photos, others, job.signal);
+  }
+
+  async function receive(transfer) {
+    if (!transfer.types.includes("Files")) return say("That is not a file. Copy the picture itself, or save it first.", { failed: true });
+    const found = await photosOf(transfer).catch(() => null);
+    if (found?.photos.length) caption(found);
+    else say(found ? "That folder holds no photos." : "The browser could not read that folder.", { failed: true });
   }
 
   input.addEventListener("change", () => {
-    if (input.files.length) caption(input.files[0]);
+    if (input.files.length) caption({ photos: [...input.files].map((file) => ({ name: file.name, file })) });
     input.value = ""; // So that the same file can be chosen again.
   });
-  addEventListener("paste", (event) => caption(event.clipboardData.files[0]));
+  addEventListener("paste", (event) => receive(event.clipboardData));
   for (const type of ["dragover", "dragleave", "drop"]) {
     addEventListener(type, (event) => {
       event.preventDefault();
       document.body.classList.toggle("dragging", type === "dragover");
-      if (type === "drop") caption(event.dataTransfer.files[0]);
+      if (type === "drop") receive(event.dataTransfer);
     });
   }
 })();

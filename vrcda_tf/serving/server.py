@@ -7,7 +7,8 @@ import threading
 import uvicorn
 
 from tfrecords_tools.io.errors import UserError, require
-from vrcda_tf.serving.service import Limits, Service
+from vrcda_tf.serving.limits import Limits
+from vrcda_tf.serving.service import Service
 from vrcda_tf.serving.versions import Versions
 
 
@@ -27,11 +28,13 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class Server:
-    def __init__(self, listener: socket.socket, versions: Versions, limits: Limits = Limits()) -> None:
+    def __init__(
+        self, listener: socket.socket, versions: Versions, limits: Limits = Limits(), access_log: bool = False
+    ) -> None:
         self._listener, self._versions = listener, versions
         host, port = listener.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        app = Service(versions, limits).app
+        app = Service(versions, limits, access_log).app
         self._uvicorn = uvicorn.Server(
             # uvicorn's own `log_config` would close every log handler of the process.
             uvicorn.Config(

@@ -1,4 +1,4 @@
-"""The version that the local server answers with. As in TF Serving, that is the newest."""
+"""The version that the local server answers with. It is the newest that loads."""
 
 import gc
 import os
@@ -7,13 +7,14 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import tensorflow as tf
-
-from vrcda_tf.exporting import deployment
+from tfrecords_tools.encoders import EncoderPrecision
+from tfrecords_tools.io import files
+from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.terminal import printable
 from vrcda_tf.inference import export_folder, loading
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.servable import Servable
-from vrcda_tf.runs.run import Checkpoint
+from vrcda_tf.runs.settings import Checkpoint
 
 POLL_SECONDS = 1.0
 
@@ -27,16 +28,21 @@ class Versions:
     """A request keeps the `current` that it began with, so a change drops none."""
 
     def __init__(
-        self, location: loading.Location, options: Mapping[str, Any], checkpoint: Checkpoint = "best"
+        self,
+        location: loading.Location,
+        options: Mapping[str, Any],
+        checkpoint: Checkpoint = "best",
+        encoder_precision: EncoderPrecision | None = None,
     ) -> None:
-        self._options, self._checkpoint = options, checkpoint
+        """Loads the first model to serve. The arguments are those of `loading.load`."""
+        self._settings = (options, checkpoint, encoder_precision)
         self._ended: dict[int, str] = {}  # Why each other version is not served: "" if it was replaced.
         self._broken: dict[int, Any] = {}  # What a version's files were when it failed to load.
         paths = loading.locate(location)
         found = export_folder.versions(paths[0]) if len(paths) == 1 else {}
         self._export_dir = paths[0] if found else None
         if found:
-            self.current = self._load(max(found), found[max(found)])
+            self.current = self._load_first(found)
         else:
             name = os.path.basename(paths[0].rstrip("/"))
             self.current = self._load(int(name) if name.isdecimal() and Export.exists(paths[0]) else 1, paths)
@@ -57,7 +63,7 @@ class Versions:
         while self._export_dir and not stopped.wait(POLL_SECONDS):
             try:
                 self.refresh(self._export_dir)
-            except (OSError, tf.errors.OpError):  # A folder went while it was being listed.
+            except OSError:  # A folder went while it was being listed.
                 continue
 
     def refresh(self, export_dir: str) -> None:
@@ -65,29 +71,45 @@ class Versions:
         for number, path in sorted(export_folder.versions(export_dir).items(), reverse=True):
             if number == self.current.number:
                 return
-            if self._broken.get(number) == (files := _files(path)):
+            if self._broken.get(number) == _stamps(path):
                 continue
-            try:
-                version = self._load(number, path)
-            except Exception as error:  # Whatever is wrong with it, the current one goes on serving.
-                self._broken[number] = files
-                self._ended = self._ended | {number: str(error)}
-                print(f"Version {number} is not served: {error}", file=sys.stderr)
-                continue
-            self._ended = self._ended | {self.current.number: ""}
-            self.current = version
-            print(f"Serving version {number}.", file=sys.stderr)
-            gc.collect()  # A loaded graph holds cycles.
-            return
+            if version := self._try(number, path):
+                self._ended = self._ended | {self.current.number: ""}
+                self.current = version
+                print(f"Serving version {number}.", file=sys.stderr)
+                gc.collect()  # A loaded graph holds cycles.
+                return
+            self._tell_of_failure(number)
+
+    def _load_first(self, found: Mapping[int, str]) -> Version:
+        for number, path in sorted(found.items(), reverse=True):
+            if version := self._try(number, path):
+                for newer in self._ended:
+                    self._tell_of_failure(newer)
+                return version
+        raise UserError(self._ended[max(found)])  # Told once, since a wrong option fails every version alike.
+
+    def _try(self, number: int, path: str) -> Version | None:
+        """The version, or None if it does not load. Its status then has the cause."""
+        stamps = _stamps(path)
+        try:
+            return self._load(number, path)
+        except Exception as error:  # Whatever is wrong with it, another version may serve.
+            cause = str(error) if isinstance(error, UserError) else f"{path} does not load: {error}"
+            self._broken[number] = stamps
+            self._ended = self._ended | {number: cause}
+            return None
+
+    def _tell_of_failure(self, number: int) -> None:
+        print(printable(f"Version {number} is not served: {self._ended[number]}"), file=sys.stderr)
 
     def _load(self, number: int, location: loading.Location) -> Version:
-        servable = loading.load(location, self._options, self._checkpoint)
-        examples = deployment.examples(servable.takes_photos, servable.regions, servable.channels)
-        for signature, example in examples.items():
-            servable.predict(signature, [example])
+        servable = loading.load(location, *self._settings)
+        servable.warm_up()
         return Version(number, servable)
 
 
-def _files(folder: str) -> dict[str, tuple[int, int]]:
-    stats = {name: tf.io.gfile.stat(os.path.join(folder, name)) for name in export_folder.files(folder)}
-    return {name: (stat.length, stat.mtime_nsec) for name, stat in stats.items()}
+def _stamps(folder: str) -> dict[str, tuple[int, int]]:
+    """Each file's size and the time of its last change."""
+    paths = [os.path.join(folder, name) for name in export_folder.files(folder)]
+    return {path: (files.size(path), files.modified(path)) for path in paths if files.exists(path)}

@@ -3,26 +3,23 @@
 import base64
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from google.protobuf import json_format
-from tensorflow.core.protobuf import meta_graph_pb2
 
+from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import inputs
 from vrcda_tf.inference.export_folder import MODEL_NAME
-from vrcda_tf.inference.servable import NO_PHOTOS, Row, Servable
-from vrcda_tf.inference.signatures import DEFAULT
+from vrcda_tf.inference.servable import DEFAULT, NO_PHOTOS, Row, Servable
+from vrcda_tf.serving.limits import TooLarge
 
+PREDICT_PATH = f"/v1/models/{MODEL_NAME}:predict"
 MAX_VALUES = 4_000_000  # In one body: 16 images of 100 × 2048 features fit.
 MAX_CONTAINERS = 100_000  # Lists and objects, which cost more to read.
-
-
-class TooLarge(UserError):
-    """A request past one of the stated limits."""
+_DECODING_OPTIONS = frozenset(field.name for field in dataclasses.fields(Decoding))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +33,9 @@ class Prediction:
     @classmethod
     def read(cls, body: bytes, servable: Servable) -> "Prediction":
         request = _json(body)
+        refuse_decoding_options(request)
+        for value in request.values():  # As in {"parameters": {"beam_size": 5}}.
+            refuse_decoding_options(value if isinstance(value, dict) else ())
         signature = request.get("signature_name", "")
         require(isinstance(signature, str), "'signature_name' must be a string.")
         signature = signature or DEFAULT
@@ -53,14 +53,28 @@ class Prediction:
         return cls(signature, [_bytes(value) for value in values], in_rows)
 
     def answer(self, rows: Sequence[Row]) -> dict[str, Any]:
-        plain = [{name: _plain(value) for name, value in row.items()} for row in rows]
+        values = [as_json(row) for row in rows]
         if self.in_rows:
-            return {"predictions": plain}
-        return {"outputs": {name: [row[name] for row in plain] for name in plain[0]}}
+            return {"predictions": values}
+        return {"outputs": {name: [row[name] for row in values] for name in values[0]}}
+
+
+def as_json(row: Row) -> dict[str, Any]:
+    """One image's outputs, as strings, numbers and lists."""
+    return {name: _plain(value) for name, value in row.items()}
+
+
+def refuse_decoding_options(names: Iterable[str]) -> None:
+    """The search is part of the served graph. A request that names an option would be answered without it."""
+    for name in sorted(_DECODING_OPTIONS.intersection(names)):
+        raise UserError(
+            f"A request cannot set {name}, since all requests share the server's decoding options. "
+            f"Leave it out, and give --{name} to `vrcda serve` or `vrcda export`."
+        )
 
 
 def metadata(servable: Servable, version: int) -> dict[str, Any]:
-    signatures = {name: _signature(function) for name, function in servable.functions.items()}
+    signatures = {name: servable.signature_def(name) for name in servable.functions}
     return {
         "model_spec": {"name": MODEL_NAME, "signature_name": "", "version": str(version)},
         "metadata": {"signature_def": {"signature_def": signatures}},
@@ -68,6 +82,10 @@ def metadata(servable: Servable, version: int) -> dict[str, Any]:
 
 
 def _json(body: bytes) -> dict[str, Any]:
+    require(
+        not body.startswith(b"--") and not photos.pixel_count(body),
+        "This route takes JSON, and the body is a photo or a form. Send it to /caption.",
+    )
     if body.count(b",") > MAX_VALUES or body.count(b"[") + body.count(b"{") > MAX_CONTAINERS:
         raise TooLarge(f"The body has over {MAX_VALUES:,} values or {MAX_CONTAINERS:,} lists and objects.")
     try:
@@ -82,6 +100,7 @@ def _named(value: Any, name: str, servable: Servable) -> Any:
     """A signature's only input may be given with its name or without."""
     if not isinstance(value, dict):
         return value
+    refuse_decoding_options(value)
     require(servable.takes_photos or not value.keys() & {"b64", "image_bytes"}, NO_PHOTOS)
     require(value.keys() in ({name}, {"b64"}), f"This signature has one input, named {name}.")
     return value.get(name, value)
@@ -102,21 +121,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode()
     return [_plain(item) for item in value] if value.dtype == np.object_ else value.tolist()
-
-
-def _signature(function: Any) -> dict[str, Any]:
-    if isinstance(function, tf.types.experimental.PolymorphicFunction):
-        function = function.get_concrete_function()
-
-    def describe(tensor: tf.Tensor) -> meta_graph_pb2.TensorInfo:
-        dtype, shape = tensor.dtype.as_datatype_enum, tensor.shape.as_proto()
-        return meta_graph_pb2.TensorInfo(name=tensor.name, dtype=dtype, tensor_shape=shape)
-
-    definition = meta_graph_pb2.SignatureDef(
-        inputs={function.inputs[0].op.name: describe(function.inputs[0])},
-        outputs=dict(zip(sorted(function.structured_outputs), map(describe, function.outputs), strict=True)),
-        method_name=tf.saved_model.PREDICT_METHOD_NAME,
-    )
-    return json_format.MessageToDict(
-        definition, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-    )

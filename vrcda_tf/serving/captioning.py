@@ -1,0 +1,108 @@
+"""Takes a request's images through decoding and the model, within the server's limits."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from tfrecords_tools.io import photos
+from tfrecords_tools.io.errors import UserError
+from vrcda_tf.inference.display import thumbnails
+from vrcda_tf.inference.servable import Row, Servable
+from vrcda_tf.serving.batcher import Batcher
+from vrcda_tf.serving.limits import Limits, Quota, TooLarge
+
+_DECODERS = 4  # Threads.
+_PICTURE_LENGTH = 200_000  # Characters of the data URL that the web page shows.
+
+
+class Captioning:
+    """A small file can hold a huge photo, so memory is bounded by pixels and not by bytes.
+
+    A photo counts from before it is decoded until it has its caption. All together may have as many pixels
+    as the largest photo that is allowed, and the others wait for their turn.
+    """
+
+    def __init__(self, limits: Limits, on_batch: Callable[[int], None]) -> None:
+        self.images, self.pixels = Quota(limits.queue_size), Quota(photos.MAX_PIXELS)
+        self._batcher = Batcher(limits.batch_size, on_batch)
+        self._decoders = ThreadPoolExecutor(_DECODERS, "decode")
+
+    async def predict(self, servable: Servable, signature: str, items: Sequence[Any]) -> list[Row]:
+        """Runs a signature.
+
+        Args:
+            servable: The model.
+            signature: The name of one of its signatures.
+            items: Each image's bytes as they were sent, or its features [R, C].
+
+        Returns:
+            Each image's outputs.
+
+        Raises:
+            UserError: An image is bad. The message says which.
+            Busy: The queue is full.
+        """
+        if len(items) > self.images.total:
+            raise TooLarge(f"The request has over {self.images.total} images. Split it.")
+        rows: list[Row] = []
+        admit = functools.partial(_admit, servable)
+        with self.images.hold(len(items)):
+            sizes = await self._in_thread(_each, _pixel_count, items)
+            for part in _parts(sizes, self.pixels.total):
+                async with self.pixels.wait_and_hold(sum(sizes[part])):
+                    admitted = await self._in_thread(_each, admit, items[part])
+                    _raise_first_error(admitted, part.start, len(items))
+                    answers = await asyncio.gather(
+                        *(self._batcher.submit(servable.predict, signature, item) for item in admitted)
+                    )
+                    del admitted  # Before the next part waits.
+                _raise_first_error(answers, part.start, len(items))
+                rows += [answer for answer in answers if not isinstance(answer, UserError)]
+        return rows
+
+    async def picture(self, photo: bytes) -> str:
+        """A small copy of a good photo, as a data URL."""
+        async with self.pixels.wait_and_hold(await self._in_thread(_pixel_count, photo)):
+            return await self._in_thread(thumbnails.data_url, photo, _PICTURE_LENGTH)
+
+    async def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.wrap_future(self._decoders.submit(function, *arguments))
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return [function(item) for item in items]
+
+
+def _pixel_count(item: Any) -> int:
+    """Features have no pixels, and a photo past the limit is refused before it is decoded."""
+    count = photos.pixel_count(item) if isinstance(item, bytes) else 0
+    return count if count <= photos.MAX_PIXELS else 0
+
+
+def _parts(sizes: Sequence[int], most: int) -> Iterator[slice]:
+    """Splits a list into the fewest runs whose sums are at most `most`."""
+    start, total = 0, 0
+    for position, size in enumerate(sizes):
+        if total + size > most:
+            yield slice(start, position)
+            start, total = position, 0
+        total += size
+    yield slice(start, len(sizes))
+
+
+def _admit(servable: Servable, item: Any) -> Any:
+    """What the model takes for an item, or the error that refuses it."""
+    if not isinstance(item, bytes) or (servable.reads_any_photo and _pixel_count(item)):
+        return item
+    try:
+        return photos.admit(item)
+    except UserError as error:
+        return type(error)(str(error))  # A copy, since the traceback would keep the decoded pixels alive.
+
+
+def _raise_first_error(results: Sequence[Any], start: int, count: int) -> None:
+    for position, result in enumerate(results, start):
+        if isinstance(result, UserError):
+            raise type(result)(f"Instance {position}: {result}" if count > 1 else str(result))
