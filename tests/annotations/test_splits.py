@@ -82,3 +82,10 @@ def test_names_that_differ_in_case_are_one_photo_unless_they_are_two_files(save)
     assert splits(path) == {"p0.jpg": "test"}
     if not save("P0.JPG", b"two").samefile(first):
         assert splits(path) == {"p0.jpg": "train", "P0.JPG": "test"}
+
+
+def test_other_files_named_for_splits_are_no_lists(save):
+    path = save("c.csv", table(rows(range(10))))
+    drawn = splits(path)
+    save("labels_train.txt", "0\n1\n0\n1\n"), save("labels_test.txt", "1\n1\n"), save("x_val.txt", b"PK\3\4")
+    assert splits(path) == drawn

@@ -48,7 +48,7 @@ def _read_by_line(path: str, text: str, source: Source) -> Listing:
     values, strays = [], []
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         try:
-            values += list(_values(path, line.rstrip(), number))
+            values += list(_values(path, line.rstrip().removesuffix(","), number))
         except UserError as error:
             strays.append(str(error))
     notes = skipped(strays, len(values))

@@ -6,12 +6,12 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
-from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.matching import Matcher
 from tfrecords_tools.io.names import some
 
@@ -29,6 +29,7 @@ _OTHER_LIST = re.compile(
     re.IGNORECASE,
 )
 _MAX_SETS = 20
+_MAX_LIST_BYTES = 2**26
 _RENAME = "name them train.txt, val.txt and test.txt"
 
 
@@ -70,10 +71,13 @@ def from_lists(listing: Listing, folder: str) -> Listing:
     if not usual and not others:
         return listing
     matcher = Matcher({image.name: image for image in listing.images}.values())
-    chosen, listed = _read_lists(matcher, folder, usual)
+    chosen, listed = _read_lists(matcher, folder, usual, _lines)
     if not chosen:
         # `latest.txt` is no list of test images. So such a name counts only beside another split's.
-        sets = [_read_lists(matcher, folder, lists) for lists in list(others.values())[:_MAX_SETS]]
+        sets = [
+            _read_lists(matcher, folder, lists, _lines_if_a_list)
+            for lists in list(others.values())[:_MAX_SETS]
+        ]
         whole = [(used, listed) for used, listed in sets if len(used) > 1]
         if len(whole) != 1:
             unused = [file for used, _ in sets for file in used]
@@ -88,21 +92,29 @@ def from_lists(listing: Listing, folder: str) -> Listing:
 
 
 def _read_lists(
-    matcher: Matcher[CaptionedImage], folder: str, lists: dict[str, str]
+    matcher: Matcher[CaptionedImage], folder: str, lists: dict[str, str], read: Callable[[str], list[str]]
 ) -> tuple[list[str], dict[str, list[str]]]:
     """The lists that name any of the images, and the splits of each image in them."""
-    lines = [
-        (file, line.strip())
-        for file in lists
-        for line in files.read_text(os.path.join(folder, file)).splitlines()
-        if line.strip()
-    ]
+    lines = [(file, line) for file in lists for line in read(os.path.join(folder, file))]
     images = matcher.match([line for _, line in lines]).images
     found = dict.fromkeys((file, image.name) for (file, _), image in zip(lines, images, strict=True) if image)
     listed = collections.defaultdict(list)
     for file, name in found:
         listed[name].append(lists[file])
     return list(dict.fromkeys(file for file, _ in found)), listed
+
+
+def _lines(path: str) -> list[str]:
+    return [line.strip() for line in files.read_text(path).splitlines() if line.strip()]
+
+
+def _lines_if_a_list(path: str) -> list[str]:
+    """No lines if a file is huge, is not text, or repeats its lines as `labels_train.txt` would."""
+    try:
+        lines = _lines(path) if files.size(path) <= _MAX_LIST_BYTES else []
+    except (UserError, OSError):
+        return []
+    return lines if len(set(lines)) > 0.9 * len(lines) else []
 
 
 def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> list[CaptionedImage]:
