@@ -104,7 +104,8 @@ def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
         return Listing(table.format, [])
     layout = layout or find(table, source)
     flags = [index for index, name in enumerate(table.header) if name in FLAGS]
-    images, photos, strays, several, flagged = [], [], [], [], 0
+    images, strays, several, flagged = [], [], [], 0
+    photos: list[embedded.Photo] = []
     for number, (place, row) in enumerate(table.rows):
         try:
             image = _image(row, layout, f"{table.path}, {place}")

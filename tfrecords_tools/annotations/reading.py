@@ -139,7 +139,8 @@ def read(source: Source, images_dir: str | None = None) -> Annotations:
 
 def list_images(source: Source) -> list[CaptionedImage]:
     """Every image that the files list, with its id. It needs no captions, as in COCO's `image_info`."""
-    found = read(_WithoutCaptions(**dataclasses.asdict(source) | {"val_fraction": 0, "test_fraction": 0}))
+    settings = dataclasses.asdict(dataclasses.replace(source, val_fraction=0, test_fraction=0))
+    found = read(_WithoutCaptions(**settings))
     return [*found.images, *found.left_out]
 
 

@@ -28,11 +28,11 @@ def read(path: str, source: Source) -> Listing:
             by_key.setdefault(key, sample)
     orphans, damaged = [], []
     for name, content in texts:
-        if (key := next((key for key in _keys(name)[1:] if key in by_key), None)) is None:
+        if (own := next((by_key[key] for key in _keys(name)[1:] if key in by_key), None)) is None:
             orphans.append(name)
             continue
         try:
-            by_key[key].update(_fields(name, content.decode(source.encoding or "utf-8-sig")))
+            own.update(_fields(name, content.decode(source.encoding or "utf-8-sig")))
         except ValueError:
             damaged.append(name)
     require(

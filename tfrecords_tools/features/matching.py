@@ -35,7 +35,7 @@ def assign(
             ambiguous += [] if image else [f"{short[key]} may be {rivals[0].name} or {rivals[1].name}"]
         if image:
             candidates[image].append(key)
-    assigned = {}
+    assigned: dict[str, CaptionedImage] = {}
     for image, own in candidates.items():
         if len(own) > 1:
             own = [own[position] for position in NameIndex(short[key] for key in own).find(image.name)] or own
