@@ -96,14 +96,30 @@ def test_runs_on_different_data_meet_on_the_photos_that_they_share(report, visit
 
 def test_each_runs_copies_are_counted_against_its_own_training_captions(report, visit, tmp_path):
     paths = []
-    for word, trained_on in ("dog", "cat cat"), ("cat", "cat cat"), ("dog", "dog dog"):
-        folder = tmp_path / str(len(paths))
-        data = imported(folder, ["a.jpg", "b.jpg"], ["a dog"], training=[trained_on])
-        paths.append(untrained(folder / "run", data, [word]).path)  # It can only repeat its one word.
-    for pair, copied in ((0, 2), ["0.0%", "100.0%"]), ((1, 0), ["100.0%", "0.0%"]):
-        report(f"--run_dir={paths[pair[0]]},{paths[pair[1]]}", "--min_words=2", "--max_words=2")
-        row = visit(tmp_path / "r.html").get_by_role("row", name="Copied from training")
-        assert row.locator("td span").all_inner_texts() == copied
+    for word, trained_on in ("dog", "a cow"), ("cat", "cat cat"):  # Each run can only repeat its one word.
+        data = imported(tmp_path / word, ["a.jpg", "b.jpg"], ["a dog"], training=[trained_on])
+        paths.append(untrained(tmp_path / word / "run", data, [word]).path)
+    report(f"--run_dir={paths[0]},{paths[1]}", "--min_words=2", "--max_words=2")
+    page = visit(tmp_path / "r.html")
+    assert page.get_by_role("row", name="Copied from training").locator("td span").all_inner_texts() == [
+        "0.0%",
+        "100.0%",
+    ]
+    assert page.locator(".other-data b").all_inner_texts() == ["cat/run"]
+
+
+def test_models_that_give_attention_alone(report, visit, tmp_path):
+    data = imported(tmp_path, ["a.jpg"], ["a dog"])
+    runs = [
+        untrained(tmp_path / name, data, ["a", "dog"], name) for name in ("soft_attention", "transformer")
+    ]
+    report(f"--run_dir={runs[0].path},{runs[1].path}", "--min_words=3", "--max_words=3")
+    page = visit(tmp_path / "r.html")
+    page.locator(".name").click()
+    assert [drawing.locator(".vrcda-tile canvas").count() for drawing in page.locator(".drawing").all()] == [
+        3,
+        3,
+    ]
 
 
 def test_the_shipped_model_takes_the_other_runs_data(report, visit, tmp_path):

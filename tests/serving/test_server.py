@@ -25,6 +25,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+import vrcda_tf
 from tests.serving import odd_photos
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
@@ -378,6 +379,18 @@ def test_the_command_serves_a_run_on_loopback_until_it_is_stopped(stop, run, pho
     with command(f"--model_dir={run.path}", "--beam_size=1", stop=stop) as (url, _):
         assert captions(predict(url, *photos)) == [best for [best] in evaluated(run, beam_size=1)]
         assert "caption" in HTTP.get(f"{url}{MODEL}/metadata").text
+
+
+@pytest.mark.slow
+def test_the_command_runs_the_encoder_in_int8(run, photos, model):
+    with command(f"--model_dir={run.path}", "--encoder_precision=int8") as (url, _):
+        served = [row["log_prob"] for row in predict(url, *photos).json()["predictions"]]
+        assert HTTP.post(f"{url}/explain", content=photos[0].read_bytes()).json()["explanation"]["grid"]
+        for name, (content, cause) in odd_photos.BAD.items():
+            assert cause in error(predict(url, content), 413 if name == "huge.png" else 400)
+    in_int8 = vrcda_tf.load(run.path, encoder_precision="int8")
+    assert served == pytest.approx([caption.log_prob for caption in in_int8.describe(photos)], abs=1e-4)
+    assert served != pytest.approx([caption.log_prob for caption in model.describe(photos)], abs=1e-4)
 
 
 @pytest.mark.slow
