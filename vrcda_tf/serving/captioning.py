@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from PIL import Image
+
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.inference.display import thumbnails
@@ -14,6 +16,8 @@ from vrcda_tf.serving.batcher import Batcher
 from vrcda_tf.serving.limits import Limits, Quota, TooLarge
 
 _DECODERS = 4  # Threads.
+# Pillow's own blocks, of 16 MB, stay with each thread after they are freed. glibc gives back any over 32 MB.
+_PILLOW_BLOCK_BYTES = 64 * 2**20
 _PICTURE_LENGTH = 200_000  # Characters of the data URL that the web page shows.
 
 
@@ -28,6 +32,7 @@ class Captioning:
         self.images, self.pixels = Quota(limits.queue_size), Quota(photos.MAX_PIXELS)
         self._batcher = Batcher(limits.batch_size, on_batch)
         self._decoders = ThreadPoolExecutor(_DECODERS, "decode")
+        Image.core.set_block_size(_PILLOW_BLOCK_BYTES)
 
     async def predict(self, servable: Servable, signature: str, items: Sequence[Any]) -> list[Row]:
         """Runs a signature.
