@@ -6,7 +6,6 @@ import shlex
 from tfrecords_tools.io import files, storage
 from vrcda_tf.inference.export_folder import MODEL_NAME, Export
 from vrcda_tf.inference.model import MAX_BATCH_SIZE
-from vrcda_tf.inference.servable import examples  # noqa: F401
 
 MODEL_CONFIG, BATCHING_CONFIG = CONFIGS = "models.config", "batching.config"
 REST_TIMEOUT_MS = 600_000  # TF Serving's own is 30 s, which a large batch on a CPU can pass.
