@@ -1,5 +1,6 @@
 """Tiny training commands, in this process or another, and what they leave."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import time
 import numpy as np
 
 from tests import tiny
+from tfrecords_tools.annotations import Source
+from tfrecords_tools.prepare import Preparation, prepare
 from vrcda_tf.runs.run import Run
 
 BOTH_PHASES = ("--model=updown", "--xe_epochs=2", "--scst_epochs=1", "--checkpoint_steps=3")
@@ -20,6 +23,19 @@ STILL = (
 
 def command(data, folder, *flags):
     return ["train", f"--data_dir={data.path}", f"--run_dir={folder}", *tiny.FLAGS, *flags]
+
+
+def recaptioned(data, folder, change):
+    """A data folder of the same photos. `change(image)` gives each one's captions and split, or None."""
+    changed = [(image.name, change(image)) for split in data.splits for image in data.images(split)]
+    rows = [(name, caption, new[1]) for name, new in changed if new for caption in new[0]]
+    folder.mkdir(exist_ok=True)
+    with (folder / "captions.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("image", "caption", "split"), *rows])
+    source = Source((str(folder / "captions.csv"),), val_fraction=0, test_fraction=0)
+    return prepare(
+        source, Preparation(out_dir=folder / "data", images=data.images_dir, encoder=data.encoder.file)
+    )
 
 
 def start(arguments, module="vrcda_tf", **environment):
@@ -60,7 +76,7 @@ def assert_same(folder, expected, tolerance=0.0):
         for name in wanted:
             np.testing.assert_allclose(found[name], wanted[name], rtol=0, atol=tolerance, err_msg=name)
     for row, other in zip(run.history(), expected.history(), strict=True):
-        for name in row.keys() - {"seconds", "phase"}:
+        for name in row.keys() - {"seconds", "phase", "folders"}:
             np.testing.assert_allclose(row[name], other[name], rtol=0, atol=tolerance, err_msg=name)
 
 

@@ -42,16 +42,40 @@ def test_accumulation_and_several_steps_a_call(vrcda, tiny_data, unbroken, tmp_p
     assert_same(tmp_path, unbroken(*STILL), 1e-5)
 
 
-def test_two_devices(tiny_data, unbroken, tmp_path):
-    arguments = command(tiny_data, tmp_path, *STILL, "--strategy=mirrored", "--xla")
-    assert "for 2 device(s)" in finish(start(arguments, "tests.training.two_devices"))
-    assert_same(tmp_path, unbroken(*STILL), 1e-5)
+@pytest.mark.parametrize("xla", ["--noxla", pytest.param("--xla", marks=pytest.mark.slow)])
+def test_two_devices_train_vrcda_with_adam_and_scst_as_one_does(tiny_data, unbroken, tmp_path, xla):
+    """Two replicas draw the dropout masks and the samples that two passes on one device draw."""
+    flags = "--model=vrcda", "--optimizer=adam", "--xe_epochs=1", "--scst_epochs=1", "--batch_size=16", xla
+    process = start(command(tiny_data, tmp_path, *flags, "--strategy=mirrored"), "tests.training.two_devices")
+    expected = unbroken(*flags, "--accumulate=2")
+    assert "as 2 replicas" in finish(process)
+    assert expected.history()[1]["reward"] > 0
+    assert_same(tmp_path, expected, 1e-5)
+
+
+@pytest.mark.slow
+def test_both_steps_and_validation_trace_under_tpu_strategy(tiny_data):
+    printed = finish(start([tiny_data.path, "vrcda_onlstm"], "tests.training.stub_tpu"))
+    found = json.loads(printed.splitlines()[-1])
+    assert found.pop("policy") == "mixed_bfloat16"
+    assert list(found) == ["xe", "scst", "validation"]
+    for name, ops in found.items():
+        assert "TPUReplicateMetadata" in ops and not {"PyFunc", "EagerPyFunc"} & set(ops)
+        assert name == "validation" or "CrossReplicaSum" in ops
+
+
+def test_deterministic_turns_on_op_determinism(monkeypatch):
+    calls = []
+    monkeypatch.setattr(tf.config.experimental, "enable_op_determinism", lambda: calls.append(True))
+    for flag in (False, True):
+        Devices(Hardware(deterministic=flag))
+        assert len(calls) == flag
 
 
 def test_two_workers_of_which_only_the_chief_writes(tiny_data, unbroken, tmp_path):
     workers = start_workers(*(command(tiny_data, tmp_path / name, *STILL) for name in ("chief", "other")))
     chief, _ = map(finish, workers)
-    assert "for 2 device(s)" in chief
+    assert "as 2 replicas" in chief
     assert_same(tmp_path / "chief", unbroken(*STILL), 1e-5)
     assert not (tmp_path / "other").exists()
 

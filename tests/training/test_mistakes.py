@@ -6,8 +6,7 @@ import shutil
 import filelock
 import pytest
 
-from tests import tiny
-from tests.training.runs import BOTH_PHASES, command, contents
+from tests.training.runs import BOTH_PHASES, command, contents, recaptioned
 from tfrecords_tools.records.data_folder import DataFolder
 
 
@@ -26,6 +25,13 @@ from tfrecords_tools.records.data_folder import DataFolder
         ("--captions_per_image=1", "Raise --scst_samples"),
         ("--min_count=9999", "Lower --min_count"),
         ("--accumulate=3", "--batch_size=8 must be a multiple"),
+        ("--scst_min_captions=9", "No training image has --scst_min_captions=9"),
+        ("--reward=spice", "No reward is named 'spice'"),
+        ("--word_vectors=nowhere.txt", "nowhere.txt does not exist"),
+        ("--data_weights=1,2", "2 number(s) for 1 folder(s)"),
+        ("--data_weights=half", "takes a number"),
+        ("--data_weights=nan", "must be from 0"),
+        ("--data_weights=0", "nothing to train on"),
         ("--strategy=tpu", "needs --tpu"),
         ("--strategy=multi_worker", "TF_CONFIG"),
         ("--data_dir=nowhere", "nowhere does not exist"),
@@ -43,6 +49,9 @@ def test_a_wrong_flag_makes_no_run(vrcda, tiny_data, tmp_path, flag, message):
         ("--model=onlstm", "trained with --model=updown, not onlstm"),
         ("--width=32", "trained with --width=24, not 32"),
         ("--seed=1", "trained with --seed=0, not 1"),
+        ("--all_captions", "trained with --all_captions=False"),
+        ("--data_weights=2", "trained with --data_weights=1"),
+        ("--scst_batch_size=4", "trained with --scst_batch_size=8, not 4"),
         ("--xe_epochs=5", "has gone on to SCST"),
     ],
 )
@@ -53,7 +62,7 @@ def test_a_run_does_not_resume_with_other_settings(vrcda, tiny_data, finished, f
 
 
 def test_a_run_resumes_on_its_own_data_wherever_that_lies(vrcda, tiny_data, finished, tmp_path):
-    other = tiny.make_data(tmp_path, count=30, seed=1)
+    other = recaptioned(tiny_data, tmp_path, lambda image: (image.captions[:1], image.split))
     assert "was trained on other data" in vrcda(*command(other, finished), status=1).err
     moved = shutil.copytree(tiny_data.path, tmp_path / "moved")
     assert "The best of" in vrcda("train", f"--data_dir={moved}", f"--run_dir={finished}").out

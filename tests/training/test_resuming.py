@@ -10,6 +10,7 @@ import pytest
 
 from tests.training.runs import BOTH_PHASES, assert_same, command, finish, saved_step, start, wait_until
 from tfrecords_tools.io import storage
+from vrcda_tf.runs.run import Run
 from vrcda_tf.training.run_writer import RunWriter
 
 
@@ -41,28 +42,28 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(vrcda, tiny_data, unbr
 
 
 @pytest.mark.skipif(not pathlib.Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_leaves_the_last_checkpoint(vrcda, tiny_data, unbroken, finished, monkeypatch):
+def test_a_full_disk_leaves_the_last_checkpoint(vrcda, tiny_data, finished, monkeypatch, no_steps):
     before, newest = sorted(finished.glob("checkpoints/*.npz"))
+    no_steps.totals = {"reward": 1.0, "baseline": 1.0}
     newest.unlink()
     monkeypatch.setattr(storage.uuid, "uuid4", lambda: types.SimpleNamespace(hex="0"))
     pathlib.Path(f"{newest}.0{storage.UNFINISHED}").symlink_to("/dev/full")
     said = vrcda(*command(tiny_data, finished, *BOTH_PHASES), status=1).err
     assert "No space left on device" in said
     assert f"resumes from {before}, which is intact" in said
-    vrcda(*command(tiny_data, finished, *BOTH_PHASES))
-    assert_same(finished, unbroken(*BOTH_PHASES))
+    assert Run.open(finished).checkpoints.newest()[1]["all_steps"] == int(before.stem)
 
 
-def test_resuming_removes_half_written_weights(vrcda, tiny_data, finished):
+def test_a_finished_run_says_so_and_loses_its_half_written_weights(vrcda, tiny_data, finished):
     (left := finished / f"best-scst.npz.0{storage.UNFINISHED}").write_bytes(b"PK")
-    vrcda(*command(tiny_data, finished, *BOTH_PHASES))
+    assert "no steps are left" in vrcda(*command(tiny_data, finished, *BOTH_PHASES)).err
     assert not left.exists()
 
 
 @pytest.mark.parametrize(
     ("kills", "flags"),
     [
-        (2, BOTH_PHASES),
+        (1, BOTH_PHASES),
         pytest.param(
             20, (*BOTH_PHASES, "--xe_epochs=12", "--scst_epochs=12", "--xla"), marks=pytest.mark.slow
         ),

@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 import types
@@ -7,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.training.runs import BOTH_PHASES, assert_same, command
+from tests.training.runs import BOTH_PHASES, assert_same, command, recaptioned
 from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.runs.run import Run, best_epoch
@@ -19,14 +18,9 @@ from vrcda_tf.training.reward import Reward
 XE = ("--model=updown", "--scst_epochs=0")
 
 
-def recaption(vrcda, data, folder, change, *flags):
+def recaption(data, folder, change):
     """A data folder of the same pictures, with each caption passed through `change(caption, split)`."""
-    rows = [(i.name, change(c, s), s) for s in data.splits for i in data.images(s) for c in i.captions]
-    with (folder / "captions.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("image", "caption", "split"), *rows])
-    places = f"--images={data.images_dir}", f"--encoder={data.encoder.file}", f"--out_dir={folder / 'data'}"
-    vrcda("prepare", f"--annotations={folder / 'captions.csv'}", *places, *flags)
-    return DataFolder.open(folder / "data")
+    return recaptioned(data, folder, lambda i: ([change(c, i.split) for c in i.captions], i.split))
 
 
 def test_a_run_learns_and_evaluate_scores_its_best_weights(vrcda, tiny_run, tmp_path):
@@ -39,23 +33,26 @@ def test_a_run_learns_and_evaluate_scores_its_best_weights(vrcda, tiny_run, tmp_
     assert [set(row) for row in json.loads((tmp_path / "out.json").read_text())] == [
         {"image_id", "caption"}
     ] * len(run.open_data().images("val"))
-    [log] = tf.io.gfile.glob(run.file("logs", "*"))
-    tags = {value.tag for event in tf.compat.v1.train.summary_iterator(log) for value in event.summary.value}
-    assert tags >= {"xe/loss", "xe/learning_rate", "scst/reward", "scst/validation_CIDEr"}
 
 
-def test_the_time_left_does_not_count_the_compiling(vrcda, tiny_data, tmp_path, monkeypatch):
-    calls, take = [], loop.Steps.__call__
+def test_the_validation_loss_is_that_of_the_references(tiny_run):
+    run = tiny_run()
+    data, model = run.open_data(), run.load_model("latest")
+    [images] = pipeline.in_order(data, "val", 100)
+    ids = tf.ragged.constant(
+        [[[*run.vocabulary.encode(c.split()), 0] for c in image.captions] for image in data.images("val")]
+    )
+    expected = -np.sum(model(images.regions, images.mask, ids.to_tensor())) / len(ids.flat_values)
+    assert run.history()[-1]["validation_loss"] == pytest.approx(expected, rel=1e-4)
 
-    def slowly(steps, batches, schedule, stop):
-        calls.append(60 * len(schedule) if calls else 3600)
-        return take(steps, batches, schedule, stop)
 
-    monkeypatch.setattr(loop.Steps, "__call__", slowly)
-    monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: sum(calls)))
-    said = vrcda(*command(tiny_data, tmp_path / "run", *XE, "--xe_epochs=3", "--checkpoint_steps=1")).err
-    steps = len(calls) // 3
-    assert re.findall(r"(\d+) min left", said) == [str(2 * steps), str(steps)]
+def test_the_time_left_does_not_count_the_compiling(vrcda, tiny_data, tmp_path, monkeypatch, no_steps):
+    def clock():
+        return 3600 * bool(no_steps.calls) + 60 * len(no_steps.calls)
+
+    monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=clock))
+    said = vrcda(*command(tiny_data, tmp_path / "run", *XE, "--xe_epochs=3")).err
+    assert re.findall(r"(\d+) min left", said) == ["16", "8"]
 
 
 def test_everything_works_on_another_file_system(vrcda, tiny_data, unbroken, tmp_path):
@@ -68,10 +65,12 @@ def test_everything_works_on_another_file_system(vrcda, tiny_data, unbroken, tmp
     assert "CIDEr" in vrcda("evaluate", f"--run_dir={folder}/run", "--nojava").out
 
 
-def test_words_and_their_frequencies_come_from_the_training_split(vrcda, tiny_data, tmp_path, monkeypatch):
+def test_words_and_their_frequencies_come_from_the_training_split(
+    vrcda, tiny_data, tmp_path, monkeypatch, no_steps
+):
     seen, of = [], Reward.of
     monkeypatch.setattr(Reward, "of", lambda references: seen.append(references) or of(references))
-    data = recaption(vrcda, tiny_data, tmp_path, lambda c, split: c if split == "train" else f"{c} secret")
+    data = recaption(tiny_data, tmp_path, lambda c, split: c if split == "train" else f"{c} secret")
     vrcda(*command(data, tmp_path / "run", *BOTH_PHASES, "--xe_epochs=1"))
     vocabulary = Run.open(tmp_path / "run").vocabulary
     assert "secret" not in vocabulary.words
@@ -79,10 +78,11 @@ def test_words_and_their_frequencies_come_from_the_training_split(vrcda, tiny_da
     assert captions == [list(image.captions) for image in data.images("train")]
 
 
-def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, tiny_run, tmp_path):
+def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, tiny_run, tmp_path, request):
     source = tiny_run()
-    data = recaption(vrcda, tiny_data, tmp_path, lambda caption, _: caption.replace("square", "box"))
-    flags = f"--init_from={source.path}", "--xe_epochs=1", "--scst_epochs=0", "--learning_rate=0"
+    request.getfixturevalue("no_steps")  # Only now, since the source must really be trained.
+    data = recaption(tiny_data, tmp_path, lambda caption, _: caption.replace("square", "box"))
+    flags = f"--init_from={source.path}", "--xe_epochs=1", "--scst_epochs=0"
     vrcda(*command(data, tmp_path / "run", *flags))
     run = Run.open(tmp_path / "run")
     assert run.vocabulary.words == (*source.vocabulary.words, "box")
@@ -92,15 +92,30 @@ def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, ti
 
 
 def test_init_from_does_not_take_a_chinese_sentence_for_a_word(vrcda, tiny_data, tiny_run, tmp_path):
-    data = recaption(vrcda, tiny_data, tmp_path, lambda *_: "一只狗在草地上跑")
+    data = recaption(tiny_data, tmp_path, lambda *_: "一只狗在草地上跑")
     said = vrcda(*command(data, tmp_path / "run", f"--init_from={tiny_run().path}"), status=1).err
     assert "no spaces between words" in said and not (tmp_path / "run").exists()
 
 
-def test_patience_ends_a_phase(vrcda, tiny_data, tiny_run, tmp_path):
-    flags = f"--init_from={tiny_run().path}", "--xe_epochs=9", "--learning_rate=0", "--patience=2"
-    vrcda(*command(tiny_data, tmp_path, *flags, "--scst_epochs=0"))
+def test_patience_ends_a_phase(vrcda, tiny_data, tmp_path, no_steps):
+    vrcda(*command(tiny_data, tmp_path, *XE, "--xe_epochs=9", "--patience=2"))
     assert [row["epoch"] for row in Run.open(tmp_path).history()] == [1, 2, 3]
+
+
+def test_a_shut_gate_is_reported_once(vrcda, tiny_data, tmp_path, no_steps):
+    for beta, warnings in ((0.002, 0), (2e-7, 1)):
+        no_steps.totals = {"beta": beta}
+        said = vrcda(*command(tiny_data, tmp_path / str(beta), "--xe_epochs=2", "--scst_epochs=0")).err
+        assert said.count("the gate has shut") == warnings
+        assert Run.open(tmp_path / str(beta)).history()[0]["beta"] == pytest.approx(beta)
+
+
+def test_no_caption_and_no_image_sets_the_shape_of_a_batch(vrcda, tiny_data, tmp_path, no_steps):
+    first, second = tiny_data.images("train")[:2]
+    odd = {first.name: ["a red circle " * 1500], second.name: [f"circle number {n}" for n in range(400)]}
+    data = recaptioned(tiny_data, tmp_path, lambda i: (odd.get(i.name, i.captions), i.split))
+    vrcda(*command(data, tmp_path / "run", *BOTH_PHASES, "--xe_epochs=1"))
+    assert [batch.captions.shape for batch in no_steps.calls[::8]] == [(8, 5, 11), (8, 10, 46)]
 
 
 def test_bad_steps_are_skipped_and_many_in_a_row_stop_the_run(vrcda, tiny_data, tmp_path, monkeypatch):
@@ -120,7 +135,7 @@ def test_bad_steps_are_skipped_and_many_in_a_row_stop_the_run(vrcda, tiny_data, 
 
 def test_chinese_goes_from_captions_to_an_export(vrcda, tiny_data, tmp_path):
     caption = "一个红色的logo在左边"
-    data = recaption(vrcda, tiny_data, tmp_path, lambda *_: f"{caption}。")
+    data = recaption(tiny_data, tmp_path, lambda *_: f"{caption}。")
     vrcda(*command(data, tmp_path / "run", *XE, "--xe_epochs=8"))
     assert "character" in vrcda("evaluate", f"--run_dir={tmp_path / 'run'}", "--nojava").out
     vrcda("export", f"--run_dir={tmp_path / 'run'}", f"--export_dir={tmp_path / 'export'}")

@@ -8,14 +8,15 @@ from typing import Any
 from vrcda_tf.runs.settings import Training
 
 _MIN_UPDATES_PER_EPOCH = 100
+_IMAGE_COST = 1 / 3  # Preparing an image's regions, as a fraction of the work on one of its captions.
 
 
 def without_padding(caption_counts: Sequence[int], settings: Training) -> dict[str, Any]:
     """Chooses sizes at which few of a batch's captions are padding, and an epoch covers every caption.
 
-    An example gets as many captions as the median image has. The batch grows by a whole factor, until it
-    holds about as many captions as the settings have room for. On small data it grows less: an epoch keeps
-    100 updates, or about as many as it would have had.
+    An example gets the number of captions that makes an epoch cheapest. The batch grows by a whole factor,
+    until it holds about as many captions as the settings have room for. On small data it grows less: an
+    epoch keeps 100 updates, or at least half of those that it would have had.
 
     Args:
         caption_counts: How many captions each training image has.
@@ -24,16 +25,22 @@ def without_padding(caption_counts: Sequence[int], settings: Training) -> dict[s
     Returns:
         The settings to change, which may be none.
     """
-    room, group = settings.captions_per_image, max(1, statistics.median_high(caption_counts))
-    if group >= room:
+    room = settings.captions_per_image
+    if not 0 < statistics.median_high(caption_counts) < room:
         return {}
-    examples = sum(math.ceil(count / group) for count in caption_counts)
+
+    def examples(group: int) -> int:
+        return sum(math.ceil(count / group) for count in caption_counts)
+
+    groups = range(1, min(room, max(caption_counts)) + 1)
+    group = min(groups, key=lambda group: examples(group) * (group + _IMAGE_COST))
     affordable = max(
-        round(examples / len(caption_counts)), examples // (_MIN_UPDATES_PER_EPOCH * settings.batch_size)
+        math.ceil(examples(group) / len(caption_counts)),
+        examples(group) // (_MIN_UPDATES_PER_EPOCH * settings.batch_size),
     )
-    factor = max(1, min(round(room / group), affordable))
-    if factor == 1 and max(caption_counts) == group:
-        return {}  # A batch is never wider than the image with the most captions.
+    factor = min(round(room / group), affordable)
+    if factor == 1 and group == groups[-1]:
+        return {}  # No padding is saved, since a batch is never wider than the image with the most captions.
     return {
         "captions_per_image": group,
         "batch_size": factor * settings.batch_size,

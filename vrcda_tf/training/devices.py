@@ -49,27 +49,34 @@ class Devices:
         if message and self.is_chief:
             tqdm.tqdm.write(message, sys.stderr)
 
-    def spread(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """`function` on a share of the rows on each replica. Every worker gets all the results, in order."""
-
-        @tf.function(autograph=False)
-        def run(shares: Any) -> Any:
-            # Given a compiled function itself, the strategy would compile all its replicas as one.
-            return self.strategy.gather(self.strategy.run(lambda *own: function(*own), shares), axis=0)
-
-        def call(*arrays: np.ndarray) -> Any:
-            def share(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
-                own = context.replica_id_in_sync_group
-                return tuple(tf.constant(np.split(array, self.replicas)[own]) for array in arrays)
-
-            results = run(self.strategy.experimental_distribute_values_from_function(share))
-            return tf.nest.map_structure(np.asarray, results)
-
-        return call
+    def spread(self, function: Callable[..., Any]) -> "Spread":
+        return Spread(self.strategy, function)
 
     def agree(self, number: int) -> bool:
         """Waits for every worker, and says whether all came with the same number."""
         return len(set(self.spread(tf.identity)(np.full(self.replicas, number, np.float32)))) == 1
+
+
+class Spread:
+    """Calls a function with a share of the rows on each replica. Every worker gets all results, in order."""
+
+    def __init__(self, strategy: tf.distribute.Strategy, function: Callable[..., Any]) -> None:
+        def run(shares: Any) -> Any:
+            # Given a compiled function itself, the strategy would compile all its replicas as one.
+            results = strategy.run(lambda *own: function(*own), shares)
+            return tf.nest.map_structure(lambda result: strategy.gather(result, axis=0), results)
+
+        self._strategy, self.function = strategy, tf.function(run, autograph=False)
+
+    def __call__(self, *arrays: np.ndarray) -> Any:
+        return tf.nest.map_structure(np.asarray, self.function(self.shares(*arrays)))
+
+    def shares(self, *arrays: np.ndarray) -> Any:
+        def share(context: tf.distribute.experimental.ValueContext) -> tuple[tf.Tensor, ...]:
+            own, replicas = context.replica_id_in_sync_group, context.num_replicas_in_sync
+            return tuple(tf.constant(np.split(array, replicas)[own]) for array in arrays)
+
+        return self._strategy.experimental_distribute_values_from_function(share)
 
 
 @functools.cache  # Two strategies in one process would mix up their collective ops.

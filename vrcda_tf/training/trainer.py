@@ -79,7 +79,7 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
     devices, stored = Devices(hardware), run_setup.resumable(request.path)
     _require_even_shares(request.settings, devices)
     run, words = run_setup.plan(request, stored)
-    trainer = _Trainer(run, request.data, corpus.encode(words, run.vocabulary), devices, on_epoch)
+    trainer = Trainer(run, request.data, corpus.encode(words, run.vocabulary), devices, on_epoch)
     with (
         failures.explained(run, devices.several_workers),
         pipeline.naming_damage(*request.data.folders),
@@ -112,12 +112,14 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
 
 
 @dataclasses.dataclass
-class _Trainer:
+class Trainer:
+    """Builds a run's model, examples and steps, and takes it through its phases."""
+
     run: Run
     data: TrainingData
     captions: tf.RaggedTensor  # Ids [image, caption, word] of the training images.
     devices: Devices
-    on_epoch: OnEpoch | None
+    on_epoch: OnEpoch | None = None
     _has_warned: bool = False
 
     @functools.cached_property
@@ -165,9 +167,7 @@ class _Trainer:
 
         with signals.caught() as received:
             for phase in phases:
-                with devices.strategy.scope():
-                    optimizer = Optimizer(variables, settings, frozen=weights.frozen(self.model))
-                    objective = make_objective(phase, self.model, settings, run.vocabulary, self.captions)
+                steps, optimizer = self.steps(phase)
                 if phase != progress.phase:
                     devices.agree(0)  # The chief has written the best weights.
                     weights.assign(variables, run.read_weights("xe") if progress.history else arrays)
@@ -178,11 +178,18 @@ class _Trainer:
                 examples = self.training_set(phase)
                 epoch_steps = examples.steps_per_epoch(settings.images_per_update(phase))
                 devices.say(f"Compiling the {phase} step. An epoch has {epoch_steps:,} steps.")
-                steps = Steps(objective, optimizer, devices, f"{settings.seed}/{phase}")
                 loop = Loop(settings, devices, writer, validate, epoch_steps, received, self._end_epoch)
-                loop.run(progress, steps, optimizer, self._batches(examples, progress))
+                loop.run(progress, steps, optimizer, self.batches(examples, progress))
 
-    def _batches(self, examples: pipeline.TrainingSet, progress: Progress) -> Iterator[pipeline.Batch]:
+    def steps(self, phase: str) -> tuple[Steps, Optimizer]:
+        """A phase's training step, and its new optimizer."""
+        model, settings = self.model, self.run.training
+        with self.devices.strategy.scope():
+            optimizer = Optimizer(weights.named(model), settings, frozen=weights.frozen(model))
+            objective = make_objective(phase, model, settings, self.run.vocabulary, self.captions)
+        return Steps(objective, optimizer, self.devices, f"{settings.seed}/{phase}"), optimizer
+
+    def batches(self, examples: pipeline.TrainingSet, progress: Progress) -> Iterator[pipeline.Batch]:
         settings, replicas = self.run.training, self.devices.replicas
         seed, size = (
             2 * settings.seed + PHASES.index(progress.phase),

@@ -1,0 +1,73 @@
+"""Traces both training steps and validation under the real `TPUStrategy`, whose cores are two logical CPUs.
+
+`python -m tests.training.stub_tpu DATA_DIR MODEL` prints, for each, the TPU ops of its graph. Nothing can be
+executed without a TPU, and the resolver is a stub that makes no network call.
+"""
+
+import itertools
+import json
+import sys
+import types
+from unittest import mock
+
+import numpy as np
+import tensorflow as tf
+
+from tests.training.two_devices import split_the_cpu
+from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.runs.settings import Hardware, Training
+from vrcda_tf.training import corpus, devices, run_setup, trainer
+from vrcda_tf.training.data import TrainingData
+from vrcda_tf.training.progress import Progress
+
+HOST = "/job:localhost/replica:0/task:0"
+
+
+def stub_strategy():
+    cores = [types.SimpleNamespace(name=f"{HOST}/device:TPU:{n}") for n in range(2)]
+    metadata = types.SimpleNamespace(
+        devices=cores, num_cores=2, num_hosts=1, num_of_cores_per_host=2, topology=None
+    )
+    strategy = tf.distribute.TPUStrategy(types.SimpleNamespace(get_tpu_system_metadata=lambda: metadata))
+    cpus = [f"{HOST}/device:CPU:{n}" for n in range(2)]
+    strategy.extended._tpu_devices = np.array([[cpu] for cpu in cpus], object)
+    strategy.extended._device_input_worker_devices = {cpus[0]: cpus}
+    return strategy
+
+
+def op_types(function):
+    graph = function.graph.as_graph_def()
+    return sorted(
+        {node.op for node in itertools.chain(graph.node, *(f.node_def for f in graph.library.function))}
+    )
+
+
+def trace(data_dir, model):
+    with mock.patch.object(devices, "_strategy", return_value=stub_strategy()):
+        tpu = devices.Devices(Hardware(tpu="stub", steps_per_call=2))
+    config = ModelConfig(model, width=8, chunk=2, heads=2, depth=1, max_words=5)
+    request = run_setup.Request(
+        "unused", TrainingData.open(data_dir), config, Training(baseline="greedy"), {}
+    )
+    run, words = run_setup.plan(request, None)
+    own = trainer.Trainer(run, request.data, corpus.encode(words, run.vocabulary), tpu)
+    found = {"policy": own.model.dtype_policy.name}
+    for phase in ("xe", "scst"):
+        steps, _ = own.steps(phase)
+        batches = own.batches(own.training_set(phase), Progress(phase))
+        plan = tf.constant(2), tf.constant([0, 1]), tf.zeros([2]), tf.zeros([2]), tf.constant(0.0)
+        found[phase] = op_types(steps._run.get_concrete_function(batches, *plan))
+
+    forward = trainer.Validation(own.model, run.vocabulary, request.data, tpu).forward
+    arrays = (
+        np.zeros((4, run.regions, run.channels), "f2"),
+        np.ones((4, run.regions), bool),
+        np.zeros((4, 3, 6), "i4"),
+    )
+    found["validation"] = op_types(forward.function.get_concrete_function(forward.shares(*arrays)))
+    return found
+
+
+if __name__ == "__main__":
+    split_the_cpu()
+    print(json.dumps(trace(*sys.argv[1:])))
