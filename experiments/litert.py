@@ -104,7 +104,9 @@ def cider(export: Export, args: argparse.Namespace) -> None:
     images = [image for image in listed if image.split == args.split][: args.limit]
     paths = in_order(images, {path: path for path in photos.find([args.images])}, args.images)
     systems = vrcda_tf.load(export.path).caption(paths), float32_captions(export, images, paths, args)
-    references = {number: image.captions for number, image in enumerate(images)}
+    references: dict[int | str, Sequence[str]] = {
+        number: image.captions for number, image in enumerate(images)
+    }
     scores = metrics.score_all([dict(enumerate(captions)) for captions in systems], references, java=False)
     lite, usual = ([100 * score.per_image["CIDEr"][n] for n in references] for score in scores)
     lost = bootstrap.paired(usual, lite)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from tfrecords_tools import encoders
+from tfrecords_tools.encoders.encoder import Encoder
+from tfrecords_tools.encoders.encoder import load as load_encoder
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from vrcda_tf.decoding.options import Decoding
@@ -38,7 +39,7 @@ def export(
     export_dir = paths.expand(export_dir)
     publishing.require_export_dir(export_dir, "saved_model")
     predictor = Predictor.of(runs, options, checkpoint)
-    encoder = encoders.load(runs[0].encoder) if runs[0].encoder else None
+    encoder = load_encoder(runs[0].encoder) if runs[0].encoder else None
     with publishing.staging(export_dir) as staged:
         _save_graph(staged, predictor, encoder)
         require_servable(staged)
@@ -66,7 +67,7 @@ def require_servable(version: str) -> None:
     )
 
 
-def _save_graph(path: str, predictor: Predictor, encoder: encoders.Encoder | None) -> None:
+def _save_graph(path: str, predictor: Predictor, encoder: Encoder | None) -> None:
     """A plain module that tracks the variables stores each once. `graphs` reads its attributes back."""
     module = tf.Module()
     module.captioners = [weights.named(model) for model in predictor.models]

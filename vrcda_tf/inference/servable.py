@@ -65,7 +65,10 @@ class Servable(abc.ABC):
 
     def signature_def(self, signature: str) -> dict[str, Any]:
         """A signature as TF Serving's metadata route describes it."""
-        types = {"image_bytes": ("DT_STRING", [None]), "features": ("DT_FLOAT", [None, None, self.channels])}
+        types: dict[str, TensorType] = {
+            "image_bytes": ("DT_STRING", [None]),
+            "features": ("DT_FLOAT", [None, None, self.channels]),
+        }
         name = self.input_name(signature)
         return {
             "inputs": {name: _tensor_info(name, *types[name])},
