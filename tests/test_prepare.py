@@ -320,7 +320,7 @@ def test_like_takes_the_encoder_and_grid_of_another_folder(vrcda, prepare, flags
     assert "does not exist" in vrcda(*like, "--like=shiped", status=1).err
     vrcda(*like, f"--like={out}")
     assert DataFolder.open(tmp_path / "like").encoder == DataFolder.open(out).encoder
-    assert with_encoder_of("shipped", {"views": 2}) == {"views": 2, "encoder": "siglip_base", "grid": 7}
+    assert with_encoder_of("shipped", {}) == {"encoder": "siglip_base", "grid": 7, "image_size": None}
 
 
 def test_paths_may_start_at_home_and_hold_odd_characters(vrcda, tmp_path, monkeypatch):

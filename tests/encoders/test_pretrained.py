@@ -6,7 +6,7 @@ import pytest
 from tests.encoders import picture
 from tests.encoders.exporting import assert_exports
 from tfrecords_tools import encoders
-from tfrecords_tools.encoders import conversion, weights
+from tfrecords_tools.encoders import conversion, hub, weights
 
 REFERENCE = {  # The shape, the mean magnitude, and values by region and channel.
     "resnet18": ((49, 512), 0.10400, {(0, 200): 0.703, (16, 275): 1.543, (48, 302): 1.977}),
@@ -69,7 +69,7 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
     def refuse(*_, revision):
         raise ConnectionError(f"No route to {revision}.")
 
-    monkeypatch.setattr(weights.huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr(hub.huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(
         weights.DownloadFailed, match=r"(?s)No route to 491b427b.*Check the connection.*/hub folder"
     ):

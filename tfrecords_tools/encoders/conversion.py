@@ -7,8 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import encoder, siglip
-from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec
+from tfrecords_tools.encoders.spec import BUILT_IN, EncoderPrecision, EncoderSpec
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.process import hidden_native_logs
 
@@ -16,8 +17,10 @@ from tfrecords_tools.io.process import hidden_native_logs
 def traceable(spec: EncoderSpec, precision: EncoderPrecision) -> encoder.Encoder:
     """The encoder whose `encode_float` is traced for a LiteRT model of this precision."""
     _require_supported(precision)
-    if (spec.name, precision) == ("siglip_base", "int8"):
-        return encoder.Encoder(siglip.load_for_int8(), spec.grid)
+    if spec.network in siglip.REPOSITORIES and precision == "int8":
+        with keras_setup.channels_last():
+            network = siglip.load_for_int8(spec.network, spec.image_size or BUILT_IN[spec.network].image_size)
+        return encoder.Encoder(network, spec.grid)
     return encoder.load(spec)
 
 

@@ -8,17 +8,27 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools import keras_setup
-from tfrecords_tools.encoders import detr, dinov2, keras_file, pillow_pixels, pixels, resnet, siglip
+from tfrecords_tools.encoders import (
+    detr,
+    dinov2,
+    hub_backbone,
+    keras_file,
+    pillow_pixels,
+    pixels,
+    resnet,
+    siglip,
+)
 from tfrecords_tools.encoders.network import Network
-from tfrecords_tools.encoders.spec import MAX_REGIONS, EncoderPrecision, EncoderSpec
+from tfrecords_tools.encoders.spec import BUILT_IN, HUB_SCHEME, MAX_REGIONS, EncoderPrecision, EncoderSpec
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import require
 
-_NETWORKS: dict[str, Callable[[str], Network]] = {  # Each takes the name of a Keras dtype policy.
+_NETWORKS: dict[str, Callable[[int, str], Network]] = {  # Each takes an image size and a Keras dtype policy.
     "resnet18": functools.partial(resnet.load, "resnet18"),
     "resnet50": functools.partial(resnet.load, "resnet50"),
     "dinov2_small": dinov2.load,
-    "siglip_base": siglip.load,
+    "siglip_base": functools.partial(siglip.load, "siglip_base"),
+    "siglip2_base": functools.partial(siglip.load, "siglip2_base"),
     "detr": detr.load,
 }
 
@@ -27,6 +37,7 @@ class Encoder:
     """Maps `image_bytes` (string [B]) to regions (float16 [B, R, C]) and boxes (float32 [B, R, 4]).
 
     Boxes are x1 y1 x2 y2, as fractions of the photo. A call is `encode(decode(image_bytes))`.
+    `model` is the Keras model inside.
     """
 
     def __init__(
@@ -34,7 +45,8 @@ class Encoder:
     ) -> None:
         self._network, self._grid, self.precision = network, grid, precision
         decode = pixels.decode if precision == "float32" else pixels.decode_reduced
-        self.variables, self.size = network.variables, network.size
+        self.model, self.size = network.model, network.size
+        self.variables = [variable.value for variable in network.model.variables]
         self.decode = tf.function(
             lambda image_bytes: decode(image_bytes, network.size),
             input_signature=[tf.TensorSpec([None], tf.string)],
@@ -89,13 +101,19 @@ class Encoder:
 
 def load(spec: EncoderSpec, precision: Literal["float32", "bfloat16"] = "float32") -> Encoder:
     """Builds an encoder that runs in TensorFlow. Its weights are downloaded on first use."""
-    policy = "mixed_bfloat16" if precision == "bfloat16" else "float32"
-    require(
-        spec.file or spec.name in _NETWORKS, f"The encoder {spec.name} is from a newer vrcda. Upgrade vrcda."
-    )
     with keras_setup.channels_last():
-        network = keras_file.load(spec.file, policy) if spec.file else _NETWORKS[spec.name](policy)
+        network = _network(spec, "mixed_bfloat16" if precision == "bfloat16" else "float32")
     return Encoder(network, spec.grid, precision)
+
+
+def _network(spec: EncoderSpec, policy: str) -> Network:
+    if spec.file:
+        return keras_file.load(spec.file, spec.image_size, policy)
+    if spec.network.startswith(HUB_SCHEME):
+        repository, _, revision = spec.network.removeprefix(HUB_SCHEME).partition("@")
+        return hub_backbone.load(repository, revision, spec.image_size, policy)
+    require(spec.network in _NETWORKS, f"The encoder {spec.name} is from a newer vrcda. Upgrade vrcda.")
+    return _NETWORKS[spec.network](spec.image_size or BUILT_IN[spec.network].image_size, policy)
 
 
 def _pool(grid: tf.Tensor, side: int | None) -> tuple[tf.Tensor, np.ndarray]:

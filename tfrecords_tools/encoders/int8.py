@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import threading
+import urllib.parse
 import zlib
 from typing import Any
 
@@ -15,7 +16,7 @@ from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.io.errors import UserError
 
-_CACHE_VERSION = 2  # Raise it when a built-in encoder's weights or the converter's settings change.
+_CACHE_VERSION = 3  # Raise it when a built-in encoder's weights or the converter's settings change.
 _REMEDY = "Give --encoder_precision=float32 or bfloat16."
 
 
@@ -62,7 +63,8 @@ class Int8Encoder:
 
 def load(spec: EncoderSpec) -> Int8Encoder:
     """Reads the converted encoder from the cache, or converts it if it is absent or damaged there."""
-    stem = os.path.join(cache_folder(), f"{spec.name}-grid{spec.grid or 0}-int8-v{_CACHE_VERSION}")
+    name = urllib.parse.quote(spec.name, safe="")
+    stem = os.path.join(cache_folder(), f"{name}-grid{spec.grid or 0}-int8-v{_CACHE_VERSION}")
     model_path, facts_path = f"{stem}.tflite", f"{stem}.json"
     with contextlib.suppress(OSError, UserError, KeyError, TypeError), open(model_path, "rb") as file:
         model, facts = file.read(), storage.read_json(facts_path)

@@ -14,7 +14,7 @@ from tfrecords_tools.encoders.spec import read_model
 from tfrecords_tools.io.errors import UserError, require
 
 
-def load(path: str, policy: str = "float32") -> Network:
+def load(path: str, size: int | None = None, policy: str = "float32") -> Network:
     model = _read(path)
     for layer in model._flatten_layers():  # Nothing public reaches the layers inside other layers.
         if policy != "float32" and layer.dtype_policy.name == "float32":
@@ -51,8 +51,12 @@ def load(path: str, policy: str = "float32") -> Network:
             return tensors[0], tf.cast(tensors[1], tf.float32)
         return tensors[0][:, None] if len(sizes[0]) == 1 else tensors[0]
 
-    size = (shapes[0][1] or 224, shapes[0][2] or 224)
-    return Network(apply, [v.value for v in model.variables], size, (0, 0, 0), (1 / 255,) * 3)
+    height, width = (side or size or 224 for side in shapes[0][1:3])
+    require(
+        size is None or height == width == size,
+        f"{path} takes photos of {height} x {width} pixels only. Leave out --image_size.",
+    )
+    return Network(model, apply, (height, width), (0, 0, 0), (1 / 255,) * 3)
 
 
 def _grouped_convolution(layer: Any, inputs: tf.Tensor, kernel: Any) -> tf.Tensor:

@@ -1,53 +1,81 @@
-"""The vision tower of SigLIP base (Zhai et al., 2023): 14 × 14 patch tokens of width 768."""
+"""The vision towers of SigLIP base (Zhai et al., 2023) and SigLIP 2 base: patch tokens of width 768."""
 
-from collections.abc import Callable
+import functools
+from typing import Any
 
+import keras
+import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.encoders import rotation
 from tfrecords_tools.encoders.network import Network
-from tfrecords_tools.encoders.transformer import Layer, attention, layer_norm, linear, patches, precise_linear
-from tfrecords_tools.encoders.weights import Weights, arrays
+from tfrecords_tools.encoders.weights import Weights, arrays, resize_positions
 
 REPOSITORY = "google/siglip-base-patch16-224"
-PATCH, SIDE, WIDTH, HEADS, DEPTH, EPSILON = 16, 14, 768, 12, 12, 1e-6
+REPOSITORIES = {"siglip_base": REPOSITORY, "siglip2_base": "google/siglip2-base-patch16-224"}
+PATCH, WIDTH, HEADS, DEPTH = 16, 768, 12, 12
 
 
-def load(policy: str = "float32") -> Network:
-    weights = Weights.of(REPOSITORY, policy) / "vision_model"
-    return _network(weights, linear(weights / "embeddings.patch_embedding"), lambda x: x)
+def load(name: str, size: int, policy: str = "float32") -> Network:
+    tower = _tower(Weights.of(REPOSITORIES[name]) / "vision_model", size, policy)
+    images = keras.Input((size, size, 3))
+    return _network(images, _blocks(tower, tower.embedding(images)), name)
 
 
-def load_for_int8() -> Network:
-    """The same function as `load`'s, arranged so that int8 moves its features about half as far."""
-    weights = Weights(rotation.rotated(arrays(REPOSITORY, "vision_model."), DEPTH, HEADS).__getitem__)
-    embed = precise_linear(weights / "embeddings.patch_embedding")
-    return _network(weights, embed, linear(weights / rotation.UNROTATE))
+def load_for_int8(name: str, size: int) -> Network:
+    """The same function as `load`'s, arranged so that int8 moves its features less."""
+    weights = Weights(rotation.rotated(arrays(REPOSITORIES[name], "vision_model."), DEPTH, HEADS).__getitem__)
+    tower = _tower(weights, size, "float32")
+    images = keras.Input((size, size, 3))
+
+    # An error in the first layer grows the most, so a second convolution adds what int8 rounds off.
+    kernel = tower.embedding.patch_embedding.kernel
+    exact = kernel.numpy()
+    step = abs(exact).max(axis=(0, 1, 2)) / 127
+    kernel.assign(np.round(exact / step) * step)
+    remainder = keras.layers.Conv2D(WIDTH, PATCH, PATCH, use_bias=False, dtype="float32", name="remainder")
+    correction = keras.layers.Reshape((-1, WIDTH), dtype="float32")(remainder(images))
+    remainder.kernel.assign(exact - kernel.numpy())
+
+    unrotate = keras.layers.Dense(WIDTH, dtype="float32", name=rotation.UNROTATE)
+    tokens = unrotate(_blocks(tower, tower.embedding(images) + correction))
+    (weights / rotation.UNROTATE).into_linear(unrotate)
+    return _network(images, tokens, name)
 
 
-def _network(weights: Weights, embed: Layer, finish: Layer) -> Network:
-    positions = weights.keep(weights["embeddings.position_embedding.weight"])
-    blocks = [_block(weights / "encoder.layers" / number) for number in range(DEPTH)]
-    last_norm = layer_norm(weights / "post_layernorm", EPSILON)
+def _tower(weights: Weights, size: int, policy: str) -> Any:
+    """keras-hub's encoder, with a checkpoint's weights in all but its pooling head, which is not used."""
+    import keras_hub
+
+    # keras-hub spells this activation out, in ops that TensorFlow and LiteRT do not fuse into one.
+    gelu = functools.partial(keras.activations.gelu, approximate=True)
+    tower = keras_hub.models.SigLIPVisionEncoder(
+        PATCH, WIDTH, DEPTH, HEADS, 4 * WIDTH, gelu, image_shape=(size, size, 3), dtype=policy
+    )
+    (weights / "embeddings.patch_embedding").into_linear(tower.embedding.patch_embedding)
+    positions = resize_positions(weights["embeddings.position_embedding.weight"], size // PATCH)
+    tower.embedding.position_embedding.set_weights([positions])
+    for number, block in enumerate(tower.encoder_layers):
+        own = weights / "encoder.layers" / number
+        (own / "layer_norm1").into_norm(block.layer_norm1)
+        (own / "self_attn").into_attention(block.self_attn)
+        (own / "layer_norm2").into_norm(block.layer_norm2)
+        (own / "mlp.fc1").into_linear(block.mlp.fc1)
+        (own / "mlp.fc2").into_linear(block.mlp.fc2)
+    (weights / "post_layernorm").into_norm(tower.post_layer_norm)
+    return tower
+
+
+def _blocks(tower: Any, tokens: Any) -> Any:
+    for block in tower.encoder_layers:
+        tokens = block(tokens)
+    return tower.post_layer_norm(tokens)
+
+
+def _network(images: Any, tokens: Any, name: str) -> Network:
+    model, size = keras.Model(images, tokens, name=name), images.shape[1]
 
     def apply(images: tf.Tensor) -> tf.Tensor:
-        x = tf.cast(embed(patches(images, PATCH)), tf.float32)  # The residual stream stays in float32.
-        x = tf.reshape(tf.reshape(x, [-1, SIDE * SIDE, WIDTH]) + positions, [-1, WIDTH])
-        for block in blocks:
-            x = block(x, tf.shape(images)[0])
-        return tf.reshape(finish(last_norm(x)), [-1, SIDE, SIDE, WIDTH])
+        return tf.reshape(model(images, training=False), [-1, size // PATCH, size // PATCH, WIDTH])
 
-    return Network(apply, weights.variables, mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5))
-
-
-def _block(weights: Weights) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
-    norm1, norm2 = (layer_norm(weights / f"layer_norm{n}", EPSILON) for n in (1, 2))
-    attend = attention(weights / "self_attn", HEADS)
-    merge, widen, narrow = (linear(weights / name) for name in ("self_attn.out_proj", "mlp.fc1", "mlp.fc2"))
-
-    def apply(x: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
-        y = norm1(x)
-        x += tf.cast(merge(attend(y, y, y, batch)), x.dtype)
-        return x + tf.cast(narrow(tf.nn.gelu(widen(norm2(x)), approximate=True)), x.dtype)
-
-    return apply
+    return Network(model, apply, (size, size), mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5))

@@ -1,48 +1,16 @@
-"""Pretrained weights, from Hugging Face."""
+"""Puts pretrained weights into Keras layers."""
 
 import dataclasses
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
-import huggingface_hub
 import numpy as np
 import safetensors
-import tensorflow as tf
 
-from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.encoders.hub import DownloadFailed, fetch
 
-# Each model is pinned to a commit, so that stored features keep their meaning if its owner uploads another.
-REVISIONS = {
-    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
-    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-    "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
-    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
-}
-
-
-class DownloadFailed(UserError):
-    """The hub could not be reached, or refused a model."""
-
-
-def fetch(repository: str, name: str = "model.safetensors") -> str:
-    """The local path of a model's file. The hub is asked only if its cache lacks the file."""
-    revision = REVISIONS[repository]
-    cached = huggingface_hub.try_to_load_from_cache(repository, name, revision=revision)
-    if isinstance(cached, str):
-        return cached
-    print(f"Downloading {name} of {repository} from Hugging Face. This happens once.", file=sys.stderr)
-    try:
-        return huggingface_hub.hf_hub_download(repository, name, revision=revision)
-    except Exception as error:  # The hub's client and its HTTP library share no base class.
-        cause = str(error).partition("\n")[0]
-        raise DownloadFailed(
-            f"Could not download {repository} from Hugging Face: {cause}\nCheck the connection, or run "
-            f"`hf download {repository} --revision {revision}` on another machine and copy its "
-            f"~/.cache/huggingface/hub folder to {huggingface_hub.constants.HF_HUB_CACHE}."
-        ) from None
+__all__ = ["DownloadFailed", "Weights", "arrays", "backbone", "fetch", "resize_positions"]
 
 
 def backbone(repository: str, policy: str, **options: Any) -> Any:
@@ -62,17 +30,14 @@ def arrays(repository: str, prefix: str) -> dict[str, np.ndarray]:
 
 @dataclasses.dataclass(frozen=True)
 class Weights:
-    """The arrays of a PyTorch checkpoint under one prefix, and the variables made from any of them."""
+    """The arrays of a PyTorch checkpoint under one prefix. `weights / "name"` goes one level down."""
 
     read: Callable[[str], np.ndarray]  # By an array's full name.
-    dtype: tf.DType = tf.float32  # Of the matrix products.
     prefix: str = ""
-    variables: list[tf.Variable] = dataclasses.field(default_factory=list)
 
     @classmethod
-    def of(cls, repository: str, policy: str = "float32") -> "Weights":
-        dtype = tf.bfloat16 if policy == "mixed_bfloat16" else tf.float32
-        return cls(safetensors.safe_open(fetch(repository), "numpy").get_tensor, dtype)
+    def of(cls, repository: str) -> "Weights":
+        return cls(safetensors.safe_open(fetch(repository), "numpy").get_tensor)
 
     def __truediv__(self, name: str | int) -> "Weights":
         return dataclasses.replace(self, prefix=f"{self.prefix}{name}.")
@@ -80,7 +45,39 @@ class Weights:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.read(self.prefix + name)
 
-    def keep(self, array: np.ndarray, dtype: tf.DType = tf.float32) -> tf.Variable:
-        """A frozen variable that holds the array."""
-        self.variables.append(tf.Variable(np.ascontiguousarray(array, dtype.as_numpy_dtype), trainable=False))
-        return self.variables[-1]
+    @property
+    def kernel(self) -> np.ndarray:
+        """PyTorch's weight [outputs, inputs, ...] in Keras's order, [..., inputs, outputs]."""
+        return np.moveaxis(self["weight"], (0, 1), (-1, -2))
+
+    def into_linear(self, layer: Any) -> None:
+        """Fills a `Dense`, an `EinsumDense` or a `Conv2D`."""
+        layer.kernel.assign(self.kernel.reshape(layer.kernel.shape))
+        if layer.bias is not None:
+            layer.bias.assign(self["bias"].reshape(layer.bias.shape))
+
+    def into_norm(self, layer: Any) -> None:
+        """Fills a `LayerNormalization`."""
+        layer.set_weights([self["weight"], self["bias"]])
+
+    def into_attention(self, layer: Any) -> None:
+        """Fills a `MultiHeadAttention`."""
+        (self / "q_proj").into_linear(layer.query_dense)
+        (self / "k_proj").into_linear(layer.key_dense)
+        (self / "v_proj").into_linear(layer.value_dense)
+        (self / "out_proj").into_linear(layer.output_dense)
+
+
+def resize_positions(table: np.ndarray, side: int) -> np.ndarray:
+    """A square grid's position embeddings [cells, D], resized to [side * side, D] as transformers does it."""
+    trained = round(len(table) ** 0.5)
+    resize, grid = _bicubic(trained, side), table.reshape(trained, trained, -1)
+    return np.einsum("yi,xj,ijd->yxd", resize, resize, grid, optimize=True).reshape(side * side, -1)
+
+
+def _bicubic(inputs: int, outputs: int, a: float = -0.75) -> np.ndarray:
+    """The matrix [outputs, inputs] of PyTorch's bicubic resize: Keys's kernel, with the edges repeated."""
+    taps = np.arange(-2, inputs + 2)
+    d = abs((np.arange(outputs)[:, None] + 0.5) * inputs / outputs - 0.5 - taps)
+    kernel = np.select([d < 1, d < 2], [(a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d - 1) * (d - 2) ** 2])
+    return kernel @ np.eye(inputs)[taps.clip(0, inputs - 1)]

@@ -34,7 +34,7 @@ def write(
     """Writes this job's missing and outdated shards. Returns all jobs' shards, and facts for the manifest."""
     reader = PhotoReader(annotations, settings.images)
     images_dir = annotations.folder(settings.images).folder
-    spec = encoders.EncoderSpec.of(settings.encoder, settings.grid)
+    spec = encoders.EncoderSpec.of(settings.encoder, settings.grid, settings.image_size)
     facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
     plan = {**plan, **facts, "grid": spec.grid, "mirror": settings.mirror or settings.views == 1}
     folder.check(plan)

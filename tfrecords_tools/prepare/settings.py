@@ -17,7 +17,7 @@ class Preparation:
 
     out_dir: Annotated[str, "The data folder to write, or to resume."]
     images: Annotated[str | None, "The folder of photos, unless they lie beside the captions."] = None
-    encoder: Annotated[str, f"One of {', '.join(NAMES)}, or a .keras file."] = "resnet50"
+    encoder: Annotated[str, f"One of {', '.join(NAMES)}, hf://OWNER/NAME, or a .keras file."] = "resnet50"
     grid: Annotated[int | None, "Pool the encoder's grid to this many regions a side."] = None
     views: Annotated[int, "Views stored of each training photo: the plain one, and augmented ones."] = 1
     mirror: Annotated[bool, "Mirror half of the augmented views."] = True
@@ -33,6 +33,7 @@ class Preparation:
         "The encoder's arithmetic. int8 is faster on a CPU, and less exact.",
     ] = "float32"
     allow_missing_splits: Annotated[bool, "Go on even if a whole split has no photos or features."] = False
+    image_size: Annotated[int | None, "The side that photos are resized to, if not the encoder's own."] = None
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -47,7 +48,7 @@ class Preparation:
         )
         if self.features is not None:
             require(self.features, "Give --features a file, a folder or a pattern.")
-            for name in ("images", "encoder", "grid", "views", "encoder_precision"):
+            for name in ("images", "encoder", "grid", "image_size", "views", "encoder_precision"):
                 require(
                     getattr(self, name) == getattr(Preparation, name),
                     f"--{name} is for photos, and --features takes their place. Leave out one of the two.",

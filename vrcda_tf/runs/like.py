@@ -18,12 +18,12 @@ def with_encoder_of(like: paths.Path | None, settings: Mapping[str, Any]) -> dic
         settings: The fields of `Preparation` that the user gave.
 
     Returns:
-        The settings, with that folder's `encoder` and `grid`.
+        The settings, with that folder's `encoder`, `grid` and `image_size`.
     """
     if like is None:
         return dict(settings)
-    for name in ("encoder", "grid", "features"):
-        require(settings.get(name) is None, f"--like chooses the encoder and the grid. Leave out --{name}.")
+    for name in ("encoder", "grid", "image_size", "features"):
+        require(settings.get(name) is None, f"--like chooses the encoder. Leave out --{name}.")
     remedy = f"Give --like a run folder, a data folder, or {shipped.NAME}."
     require(like, remedy)
     folder = shipped.resolve(paths.expand(like))
@@ -34,4 +34,9 @@ def with_encoder_of(like: paths.Path | None, settings: Mapping[str, Any]) -> dic
         "give --features from the same extractor instead.",
     )
     spec = EncoderSpec.read(folder)
-    return {**settings, "encoder": spec.file or spec.name, "grid": spec.grid}
+    return {
+        **settings,
+        "encoder": spec.file or spec.network,
+        "grid": spec.grid,
+        "image_size": spec.image_size,
+    }
