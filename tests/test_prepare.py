@@ -8,9 +8,11 @@ import uuid
 
 import keras
 import numpy as np
+import pyarrow
 import pytest
 import tensorflow as tf
 from PIL import Image
+from pyarrow import parquet
 
 from tests import photo_set
 from tests.encoders import picture
@@ -298,6 +300,31 @@ def test_a_folder_of_the_first_release_resumes_in_float32(prepare, out):
     assert DataFolder.open(out).fingerprint == "as its runs know it"
 
 
+def test_photos_inside_parquet_are_read_in_their_own_order(vrcda, flags, out, tmp_path):
+    rows = [
+        {
+            "image": {"bytes": (tmp_path / f"photos/{n}.png").read_bytes(), "path": f"{n}.png"},
+            "caption": "a colour",
+        }
+        for n in range(13)
+    ]
+    arguments = [
+        f"--annotations={tmp_path}/train.parquet",
+        *flags[2:],
+        f"--out_dir={out}",
+        "--val_fraction=0",
+        "--test_fraction=0",
+    ]
+    for row_group_size in (2, 13):
+        parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "train.parquet", row_group_size)
+        vrcda("prepare", *arguments)
+        stored = records(out, "train")
+        assert len(stored) == 13
+        for name, regions in stored.items():
+            np.testing.assert_allclose(regions[0, 0], photo_set.colour(int(name[:-4])), atol=0.01)
+    assert list(stored) == [f"{n}.png" for n in range(13)]
+
+
 def test_a_long_job_says_once_what_int8_would_save(monkeypatch, capsys):
     now = [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
@@ -408,6 +435,7 @@ def test_mistakes_are_explained_and_leave_no_folder(prepare, imports, out, tmp_p
         "--features=f.tsv": "--images is for photos",
         "--grid=5": "finer than",
         "--grid=0": "1 or more",
+        "--image_size=32": "16 x 16 pixels only",
         "--views=0": "from 1 to 32",
         "--shard_size=0": "1 or more",
         "--jobs=2": "its own --job",

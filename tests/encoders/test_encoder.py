@@ -40,6 +40,20 @@ def test_a_model_of_any_size_is_shown_224_pixels(plug_in):
     assert (encoder.size, encoder.regions, encoder.channels) == ((224, 224), 49, 5)
 
 
+def test_an_image_size_is_part_of_the_spec(plug_in, tmp_path):
+    plug_in(layers.Conv2D(5, 32, 32), shape=(None, None, 3))
+    spec = EncoderSpec.of(tmp_path / "own.keras", image_size=64)
+    assert spec != EncoderSpec.of(tmp_path / "own.keras")
+    spec.save(str(tmp_path / "run"))
+    encoder = encoders.load(EncoderSpec.read(str(tmp_path / "run")))
+    assert (encoder.size, encoder.regions) == ((64, 64), 4)
+    assert EncoderSpec.of("siglip_base", 7, 224) == EncoderSpec("siglip_base", 7)
+    assert EncoderSpec.of("siglip_base", 7, 384) == EncoderSpec.of("siglip_base:384px", 7)
+    for size, cause in {100: "multiple of 16", 0: "from 28 to", 16_000: "from 28 to"}.items():
+        with pytest.raises(UserError, match=cause):
+            EncoderSpec.of("siglip_base", image_size=size)
+
+
 def test_a_model_is_frozen_and_exports(plug_in, tmp_path):
     stack = keras.Sequential(
         [

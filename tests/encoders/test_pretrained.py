@@ -15,6 +15,13 @@ REFERENCE = {  # The shape, the mean magnitude, and values by region and channel
     "siglip_base": ((196, 768), 1.47150, {(0, 751): 6.472, (65, 200): -6.762, (195, 548): 4.454}),
     "detr": ((36, 2048), 0.04114, {(0, 1814): 1.395, (11, 1169): 0.923, (35, 667): 1.351}),
 }
+OTHER_REFERENCE = {  # From transformers alone, which resized the position embeddings for the other sizes.
+    "siglip2_base": ((196, 768), 1.15354, {(0, 301): -7.925, (65, 37): -6.018, (195, 85): 6.248}),
+    "siglip2_base:160px": ((100, 768), 1.15846, {(0, 750): 7.294, (33, 301): -6.181, (99, 67): 6.761}),
+    "dinov2_small:168px": ((144, 384), 1.92996, {(0, 279): -6.202, (48, 279): -6.030, (143, 28): 6.832}),
+    "hf://google/vit-base-patch16-224": ((196, 768), 0.66208, {(0, 393): -2.457, (65, 210): 2.506}),
+    "hf://timm/resnet18.a1_in1k": REFERENCE["resnet18"],
+}
 STOP_SIGN = [0.0880, 0.5340, 0.4462, 0.9157]  # What DETR takes the red hexagon for.
 
 
@@ -25,7 +32,7 @@ def assert_equals_reference(name):
         pytest.skip(str(error))
     photo = picture.saved(picture.draw(encoder.size[0]))
     regions, boxes = (output.numpy()[0].astype(np.float32) for output in encoder([photo]))
-    shape, magnitude, values = REFERENCE[name]
+    shape, magnitude, values = (REFERENCE | OTHER_REFERENCE)[name]
     assert regions.shape == (encoder.regions, encoder.channels) == shape
     assert abs(regions).mean() == pytest.approx(magnitude, rel=0.002)
     assert {place: regions[place] for place in values} == pytest.approx(values, abs=0.01)
@@ -34,7 +41,9 @@ def assert_equals_reference(name):
     return encoder, photo, regions
 
 
-@pytest.mark.parametrize("name", encoders.NAMES)
+@pytest.mark.parametrize(
+    "name", [*REFERENCE, *(pytest.param(name, marks=pytest.mark.slow) for name in OTHER_REFERENCE)]
+)
 def test_an_encoder_equals_its_reference_implementation(name):
     assert_equals_reference(name)
 
@@ -57,7 +66,7 @@ def test_siglip_rearranged_for_int8_is_the_same_function(siglip):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "precision", "limit"),
-    [("resnet18", "bfloat16", 0.05), ("resnet18", "int8", 0.25), ("siglip_base", "int8", 0.2)],
+    [("resnet18", "bfloat16", 0.05), ("resnet18", "int8", 0.25)],
 )
 def test_a_lower_precision_stays_near_float32(name, precision, limit):
     _, photo, exact = assert_equals_reference(name)

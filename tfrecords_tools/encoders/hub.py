@@ -4,6 +4,7 @@ import os
 import sys
 
 import huggingface_hub
+from huggingface_hub import constants, errors
 
 from tfrecords_tools.io.errors import UserError
 
@@ -45,16 +46,14 @@ def fetch(repository: str, name: str = "model.safetensors", revision: str | None
     try:
         return huggingface_hub.hf_hub_download(repository, name, revision=revision)
     except Exception as error:  # The hub's client and its HTTP library share no base class.
-        errors = huggingface_hub.errors
-        if isinstance(error, errors.EntryNotFoundError) and not isinstance(
-            error, errors.LocalEntryNotFoundError
-        ):
+        unreachable = isinstance(error, errors.LocalEntryNotFoundError)
+        if isinstance(error, errors.EntryNotFoundError) and not unreachable:
             raise absent from None
         cause = str(error).strip().partition("\n")[0]
         raise DownloadFailed(
-            f"Could not download {repository} from Hugging Face: {cause}\nCheck the connection and the name, or "
-            f"run `hf download {repository} --revision {revision}` on another machine and copy its "
-            f"~/.cache/huggingface/hub folder to {huggingface_hub.constants.HF_HUB_CACHE}."
+            f"Could not download {repository} from Hugging Face: {cause}\nCheck the connection and the name, "
+            f"or run `hf download {repository} --revision {revision}` on another machine and copy its "
+            f"~/.cache/huggingface/hub folder to {constants.HF_HUB_CACHE}."
         ) from None
 
 

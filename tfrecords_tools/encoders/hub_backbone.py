@@ -41,7 +41,7 @@ def load(repository: str, revision: str, size: int | None, policy: str = "float3
         folder = os.path.dirname(config_path)
         model = keras_hub.models.Backbone.from_preset(folder, image_shape=(height, width, 3), dtype=policy)
     except Exception as error:  # Each converter raises its own kinds.
-        cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0][:300].rstrip(".")
         remedy = "If the model has one fixed size, leave out --image_size." if size else _REMEDY
         raise UserError(f"keras-hub cannot load hf://{repository}: {cause}. {remedy}") from error
     require(

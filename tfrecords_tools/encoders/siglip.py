@@ -13,19 +13,21 @@ from tfrecords_tools.encoders.weights import Weights, arrays, resize_positions
 
 REPOSITORY = "google/siglip-base-patch16-224"
 REPOSITORIES = {"siglip_base": REPOSITORY, "siglip2_base": "google/siglip2-base-patch16-224"}
-PATCH, WIDTH, HEADS, DEPTH = 16, 768, 12, 12
+PATCH, WIDTH, HEADS, DEPTH, EPSILON = 16, 768, 12, 12, 1e-6
 
 
 def load(name: str, size: int, policy: str = "float32") -> Network:
     tower = _tower(Weights.of(REPOSITORIES[name]) / "vision_model", size, policy)
     images = keras.Input((size, size, 3))
-    return _network(images, _blocks(tower, tower.embedding(images)), name)
+    return _network(images, _blocks(tower, _embed(tower, images)), name)
 
 
 def load_for_int8(name: str, size: int) -> Network:
     """The same function as `load`'s, arranged so that int8 moves its features less."""
     weights = Weights(rotation.rotated(arrays(REPOSITORIES[name], "vision_model."), DEPTH, HEADS).__getitem__)
     tower = _tower(weights, size, "float32")
+    for block in tower.encoder_layers:
+        block.layer_norm1 = block.layer_norm2 = _standardize
     images = keras.Input((size, size, 3))
 
     # An error in the first layer grows the most, so a second convolution adds what int8 rounds off.
@@ -38,9 +40,15 @@ def load_for_int8(name: str, size: int) -> Network:
     remainder.kernel.assign(exact - kernel.numpy())
 
     unrotate = keras.layers.Dense(WIDTH, dtype="float32", name=rotation.UNROTATE)
-    tokens = unrotate(_blocks(tower, tower.embedding(images) + correction))
+    tokens = unrotate(_blocks(tower, _embed(tower, images) + correction))
     (weights / rotation.UNROTATE).into_linear(unrotate)
     return _network(images, tokens, name)
+
+
+def _standardize(x: tf.Tensor) -> tf.Tensor:
+    """Layer normalization without a gain and a bias. Keras's layer takes twice as many ops in LiteRT."""
+    x = x - tf.reduce_mean(x, -1, keepdims=True)
+    return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + EPSILON)
 
 
 def _tower(weights: Weights, size: int, policy: str) -> Any:
@@ -50,7 +58,7 @@ def _tower(weights: Weights, size: int, policy: str) -> Any:
     # keras-hub spells this activation out, in ops that TensorFlow and LiteRT do not fuse into one.
     gelu = functools.partial(keras.activations.gelu, approximate=True)
     tower = keras_hub.models.SigLIPVisionEncoder(
-        PATCH, WIDTH, DEPTH, HEADS, 4 * WIDTH, gelu, image_shape=(size, size, 3), dtype=policy
+        PATCH, WIDTH, DEPTH, HEADS, 4 * WIDTH, gelu, EPSILON, image_shape=(size, size, 3), dtype=policy
     )
     (weights / "embeddings.patch_embedding").into_linear(tower.embedding.patch_embedding)
     positions = resize_positions(weights["embeddings.position_embedding.weight"], size // PATCH)
@@ -64,6 +72,11 @@ def _tower(weights: Weights, size: int, policy: str) -> Any:
         (own / "mlp.fc2").into_linear(block.mlp.fc2)
     (weights / "post_layernorm").into_norm(tower.post_layer_norm)
     return tower
+
+
+def _embed(tower: Any, images: Any) -> Any:
+    """The patches' embeddings, in their true shape: keras-hub declares one token more than it returns."""
+    return keras.ops.reshape(tower.embedding(images), (-1, tower.embedding.num_positions, WIDTH))
 
 
 def _blocks(tower: Any, tokens: Any) -> Any:

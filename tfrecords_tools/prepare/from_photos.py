@@ -44,7 +44,8 @@ def write(
     folder.begin(plan)  # Only now, so that a mistake above leaves the folder free.
     spec.save(folder.path)
 
-    shards = _assign_shards(annotations.images, settings.shard_size)
+    position = (lambda _: ()) if folder.begun_by_first_release() else annotations.position
+    shards = _assign_shards(annotations.images, settings.shard_size, position)
     own = {shard: images for n, (shard, images) in enumerate(shards.items()) if settings.owns(n)}
     current = reuse.current_shards(folder, own, reader)
     if current:
@@ -79,7 +80,8 @@ def _require_photos(
     images: Sequence[CaptionedImage], reader: PhotoReader, allow_missing_splits: bool
 ) -> None:
     """Refuses a job in which no photo, or no photo of some split, can be read."""
-    splits = {split: members for split in SPLITS if (members := [i for i in images if i.split == split])}
+    ordered = sorted(images, key=reader.annotations.position)
+    splits = {split: members for split in SPLITS if (members := [i for i in ordered if i.split == split])}
     missing = [split for split, members in splits.items() if all(map(reader.problem, members))]
     if len(missing) == len(splits):
         raise UserError(
@@ -94,9 +96,16 @@ def _require_photos(
         )
 
 
-def _assign_shards(images: Sequence[CaptionedImage], size: int) -> dict[Shard, list[CaptionedImage]]:
-    """Puts images into shards by a hash of their names, so that no order in the annotations survives."""
-    shuffled = sorted(images, key=lambda image: hashlib.sha256(image.name.encode()).digest())
+def _assign_shards(
+    images: Sequence[CaptionedImage], size: int, position: Callable[[CaptionedImage], tuple[int, ...]]
+) -> dict[Shard, list[CaptionedImage]]:
+    """Puts images into shards by a hash of their names, so that no order in the annotations survives.
+
+    Photos that are only cheap to read together, as in a Parquet row group, stay together by their `position`.
+    """
+    shuffled = sorted(
+        images, key=lambda image: (position(image), hashlib.sha256(image.name.encode()).digest())
+    )
     shards = {}
     for split in SPLITS:
         members = [image for image in shuffled if image.split == split]

@@ -17,7 +17,12 @@ def current_shards(
     Raises:
         UserError: If every photo has changed, which means that this is another set of photos.
     """
-    receipts = {shard: receipt for shard in shards if (receipt := folder.receipt(shard))}
+    receipts = {
+        shard: receipt
+        for shard, images in shards.items()
+        # The same photos fall into other shards once they are packed otherwise, as in new Parquet files.
+        if (receipt := folder.receipt(shard)) and set(receipt.names) <= {image.name for image in images}
+    }
     changed = _with_changed_photos(folder, shards, receipts, reader)
     current = set()
     for shard, receipt in receipts.items():

@@ -70,6 +70,10 @@ class FolderWriter:
         if not files.exists(self._file(PLAN)):
             storage.write_json(self._file(PLAN), {"format_version": FORMAT_VERSION, **plan})
 
+    def begun_by_first_release(self) -> bool:
+        """Whether version 0.1 began this folder of photos' features. Its plans name no precision."""
+        return "encoder_precision" not in storage.read_json(self._file(PLAN))
+
     def shard_path(self, shard: Shard) -> str:
         return self._file(shard_name(*shard))
 
