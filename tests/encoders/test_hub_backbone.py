@@ -47,14 +47,14 @@ def test_a_transformer_gives_its_patches_with_its_own_size_and_normalization(sna
 
 
 def test_a_sharded_convolutional_network_takes_any_image_size(snapshot):
-    model = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [2], "basic_block")
+    model = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [1], "basic_block")
     model.save_to_preset(snapshot, max_shard_size=2e-4)
     assert not (snapshot / "model.weights.h5").exists()
     keras_hub.layers.ResNetImageConverter((32, 32), scale=1 / 255).save_to_preset(snapshot)
     regions, _ = encoders.load(EncoderSpec.of("hf://me/tiny", image_size=48))(
         [picture.saved(picture.draw(48))]
     )
-    expected = model(np.asarray(picture.draw(48))[None] / 255).numpy().reshape(1, 36, 64)
+    expected = model(np.asarray(picture.draw(48))[None] / 255).numpy().reshape(1, 144, 64)
     np.testing.assert_allclose(regions, expected, atol=0.005)
 
 
