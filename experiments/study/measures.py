@@ -16,6 +16,7 @@ from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.scoring import Scoring
 from vrcda_tf.inference import trees
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.models.updown import UpDownCaptioner
 from vrcda_tf.runs.run import Run
 
 MUS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -43,6 +44,7 @@ def of(run: Run) -> dict[str, Any]:
 def _second_pass(predictor: Predictor, data: DataFolder) -> dict[str, float]:
     """Validation CIDEr at each μ, of the draft itself, and with the draft of the image before."""
     [model], vocabulary = predictor.models, predictor.vocabulary
+    assert isinstance(model, UpDownCaptioner)
 
     @tf.function(autograph=False, reduce_retracing=True)
     def misled(regions: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

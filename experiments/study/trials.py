@@ -12,12 +12,12 @@ import numpy as np
 from experiments.study import measures
 from tfrecords_tools.io import storage
 from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.cli import main
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import MODELS, ModelConfig
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Training
-from vrcda_tf.training import run_setup
+from vrcda_tf.training import corpus
 
 WIDTH = 256
 WIDE = "updown_wide"  # `updown` with as many weights as `vrcda`.
@@ -47,10 +47,10 @@ class Trial:
 
     def _model_flags(self, data: pathlib.Path) -> list[str]:
         if self.model == WIDE:
-            plan, _ = run_setup.plan(
-                str(data / "unwritten"), DataFolder.open(data), ModelConfig(), Training()
-            )
-            return ["--model=updown", f"--width={matching_width(len(plan.vocabulary), plan.channels)}"]
+            folder = DataFolder.open(data)
+            words = corpus.tokenize(folder.images("train"), "ptb")
+            vocabulary = Vocabulary.build([caption for image in words for caption in image])
+            return ["--model=updown", f"--width={matching_width(len(vocabulary), folder.channels)}"]
         if self.model == REREAD:
             return [
                 "--model=vrcda",
@@ -64,7 +64,7 @@ class Trial:
 
 STUDIES = {
     "models": [
-        *map(Trial, MODELS),
+        *(Trial(name) for name, entry in MODELS.items() if isinstance(entry, tuple)),
         *(Trial(m, seed=s) for s in (1, 2) for m in ("updown", "vrcda", "onlstm")),
     ],
     "width": [Trial(WIDE)],

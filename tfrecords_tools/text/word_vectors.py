@@ -39,7 +39,7 @@ def _vector(fields: list[str], width: int, where: str) -> np.ndarray:
     try:
         vector = np.array(fields[1:][-width:], np.float32)
     except ValueError:
-        vector = np.zeros(0)
+        vector = np.zeros(0, np.float32)
     if not width or len(vector) != width or not np.isfinite(vector).all():
         raise UserError(
             f"{where} is not a word and its numbers. Give --word_vectors a whole text file in UTF-8: "

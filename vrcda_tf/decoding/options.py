@@ -11,9 +11,9 @@ from tfrecords_tools.io.settings import check_types
 class Decoding:
     beam_size: Annotated[int, "Beams an image. 1 is greedy decoding."] = 3
     n_best: Annotated[int, "Captions to return for an image: the best beams, or as many samples."] = 1
-    length_penalty: Annotated[float, "Rank beams by log-probability / length ** this. Above 0 lengthens."] = (
-        0.0
-    )
+    length_penalty: Annotated[
+        float, "Rank beams by log-probability / length ** this. Above 0 favours longer captions."
+    ] = 0.0
     min_words: Annotated[int, "The fewest words in a caption."] = 1
     max_words: Annotated[int | None, "The most words in a caption. By default, as many as in training."] = (
         None

@@ -4,6 +4,7 @@ Shapes: B images, S captions or beams an image, R regions, T steps, D width, V v
 Masks are boolean, and true means real.
 """
 
+from tfrecords_tools import keras_setup
 from vrcda_tf.layers.attention import AdditiveAttention
 from vrcda_tf.layers.context import ContextCell
 from vrcda_tf.layers.linear import Linear
@@ -26,3 +27,5 @@ __all__ = [
     "VisualAttention",
     "cumax",
 ]
+
+keras_setup.require_tensorflow()

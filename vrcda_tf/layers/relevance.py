@@ -47,12 +47,13 @@ class RelevanceAttention(VisualAttention):
         (regions, gate_mean), query = self.prepared(memory), Query(*query)
         gate = tf.sigmoid(self.gate([query.word, query.previous_h2, query.previous_h1]) + gate_mean)
         sentinel = gate * tf.tanh(query.c1)
-        projected_query = self.attend.query([query.h1, query.previous_att1])
-        attended, weights, u = self.attend.attend(regions, projected_query)
         if self.shared:
+            projected_query = self.attend.query([query.h1, query.previous_att1])
             b = self.attend.score(self.sentinel_key(sentinel) + projected_query)[..., None]
+            attended, weights, u = self.attend.attend(regions, projected_query)
         else:
             b = tf.cast(self.sentinel_energy(tf.tanh(self.sentinel_key([sentinel, query.h1]))), tf.float32)
+            attended, weights, u = self.attend(regions, [query.h1, query.previous_att1])
         beta = (tf.sigmoid(b) if self.sigmoid else tf.nn.softmax(tf.concat([u, b], -1)))[..., -1]
         share = tf.cast(beta[..., None], sentinel.dtype)
         return share * sentinel + (1 - share) * attended, {"attention": weights, "beta": beta}

@@ -48,6 +48,7 @@ class Captioner(keras.Model):
 
     stored_names: ClassVar = {"logits": "logits1"}
     step_options: tuple[str, ...] = ()  # The fields of `Decoding` that `step` takes as keywords.
+    trainable: bool
     _has_fast_loop = False  # Whether `recurrence.scan` may replay `step`.
 
     def __new__(cls, config: Any = None, *args: Any, **kwargs: Any) -> "Captioner":
@@ -66,10 +67,10 @@ class Captioner(keras.Model):
         )
         self.logits = self.make_output_layer()
         self.create_layers()
-        self._seeds = keras.random.SeedGenerator()
 
         memory = self.prepare(tf.zeros([1, 1, channels]), tf.ones([1, 1], tf.bool))
         self.step(memory, tf.constant([[END]]), self.initial_state(memory, 1))  # This creates the weights.
+        self._seeds = keras.random.SeedGenerator()
         for layer in self._flatten_layers():
             layer.built = True
         if not self.trainable:
@@ -126,11 +127,11 @@ class Captioner(keras.Model):
             `log_prob` [B, S, T], a `*_log_prob` for each further distribution, and the other details
             [B, S, T, ·]. Values after a caption's first END mean nothing.
         """
-        real = real_words(captions)
+        real, (_, count, steps) = real_words(captions), captions.shape
 
         def advance(memory: Any, previous: Any, t: tf.Tensor) -> tuple[Any, Details]:
             key, words = random and random.at(t), tf.gather(captions, t, axis=2)
-            log_probs, state, details = self.step(memory, *previous, key, **options)
+            log_probs, state, details = self.step(memory, previous[0], previous[1], key, **options)
             outputs = {"log_prob": score(log_probs, words)}
             for name, value in details.items():
                 outputs |= {name[:-1]: score(value, words)} if name.endswith("_log_probs") else {name: value}
@@ -142,7 +143,7 @@ class Captioner(keras.Model):
         def is_live(_: Any, t: tf.Tensor) -> tf.Tensor:
             return tf.gather(real, t, axis=2)
 
-        return self._unroll(advance, is_live, memory, *captions.shape[1:], training=random is not None)
+        return self._unroll(advance, is_live, memory, count, steps, training=random is not None)
 
     def sample(
         self, memory: Any, count: int, random: RandomKey, reshape: Callable[[tf.Tensor], tf.Tensor]
@@ -157,7 +158,7 @@ class Captioner(keras.Model):
             return (t == 0) | (previous[0] != END)
 
         def advance(memory: Any, previous: Any, t: tf.Tensor) -> tuple[Any, Details]:
-            log_probs, state, _ = self.step(memory, *previous, random.at(t))
+            log_probs, state, _ = self.step(memory, previous[0], previous[1], random.at(t))
             log_probs, live = reshape(log_probs), is_live(previous, t)
             words = tf.where(live, _draw(log_probs, random.at(t)), END)
             return (words, state), {
@@ -246,7 +247,8 @@ class Captioner(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Captioner":
-        return cls(**config | {"config": ModelConfig.from_stored(config["config"])})
+        others = {key: value for key, value in config.items() if key != "config"}
+        return cls(ModelConfig.from_stored(config["config"]), **others)
 
     def _unroll(
         self, advance: Any, is_live: Any, memory: Any, captions: int, steps: int, training: bool

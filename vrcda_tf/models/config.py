@@ -71,7 +71,8 @@ class ModelConfig:
         Settings that do not name the gate are older than that choice, and mean softmax.
         """
         names = {name: stored[name] for name in ("model", "attention", "language_cell") if name in stored}
-        config = cls(**{"beta": "softmax"} | {key: stored[key] for key in stored.keys() - names.keys()})
+        others: dict[str, Any] = {"beta": "softmax", **stored}
+        config = cls(**{key: value for key, value in others.items() if key not in names})
         for name, value in names.items():
             object.__setattr__(config, name, value)
         return config

@@ -1,6 +1,5 @@
 """The output layer, which has its own weights or shares the word embeddings."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -27,8 +26,8 @@ class WordLogits(Linear):
         if not self.tied:
             super().optimize_for_inference(first_row)
 
-    def call(self, x: tf.Tensor, *, embedding: Callable[[], keras.Variable]) -> tf.Tensor:
-        """`embedding` returns the table. Passed itself, Keras would copy all of it at each step."""
+    def call(self, x: tf.Tensor, *, embedding: Any = None) -> tf.Tensor:
+        """`embedding` is a function that returns the table, since Keras copies an argument at each step."""
         if not self.tied:
             return super().call(x)
         rows = tf.reshape(x, [-1, x.shape[-1]])

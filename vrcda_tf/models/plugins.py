@@ -68,7 +68,7 @@ def find(kind: Kind, name: str) -> Any:
 
 
 def load(names: Iterable[str]) -> None:
-    """Imports each module, given by its name or by the path of its file. The current folder is searched too."""
+    """Imports each module, given by its file's path or by its name. The current folder is searched too."""
     for name in names:
         folder, module = os.getcwd(), name
         if name.endswith(".py"):

@@ -36,27 +36,22 @@ class UpDownCaptioner(Captioner):
 
     def create_layers(self) -> None:
         config, dtype = self.config, self.dtype_policy
-        entry = MODELS.get(config.model)
-        attention, language, has_context = entry if isinstance(entry, tuple) else MODELS["updown"]
-        attention_class = _cell_class("attention", config.attention, ATTENTIONS, attention)
-        language_class = _cell_class("language_cell", config.language_cell, LANGUAGE_CELLS, language)
-        gate = {"sigmoid": config.beta == "sigmoid", "shared": config.beta == "shared"}
+        entry: Any = MODELS.get(config.model, MODELS["updown"])  # A plugin's subclass starts as updown.
+        attention, language, has_context = entry
+        attention = _cell_class("attention", config.attention, ATTENTIONS, attention)
+        language = _cell_class("language_cell", config.language_cell, LANGUAGE_CELLS, language)
+        gate = {config.beta: True} if attention is RelevanceAttention and config.beta != "softmax" else {}
+        levels = {"chunk": config.chunk} if issubclass(language, ONLSTMCell) else {}
         self.updown = UpDownCell(
-            attention_class(
-                config.width, **gate if attention_class is RelevanceAttention else {}, dtype=dtype
-            ),
-            language_class(
-                config.width,
-                **{"chunk": config.chunk} if issubclass(language_class, ONLSTMCell) else {},
-                dtype=dtype,
-            ),
+            attention(config.width, **gate, dtype=dtype),
+            language(config.width, **levels, dtype=dtype),
             dtype=dtype,
         )
         self.context: Any = ContextCell(config.width, dtype=dtype) if has_context else None
         self.context_logits = self.make_output_layer() if has_context else None
         self.step_options = ("mu",) if has_context else ()
         built_in = {UpDownCaptioner, VisualAttention, RelevanceAttention, LSTMCell, ONLSTMCell}
-        self._has_fast_loop = {type(self), attention_class, language_class} <= built_in
+        self._has_fast_loop = {type(self), attention, language} <= built_in
 
     def prepare(
         self,
