@@ -8,23 +8,28 @@ dropout 0.5 and Adam. SCST has the greedy baseline and a table of 3 million n-gr
 
 import argparse
 import json
+import pathlib
 import resource
 import statistics
 import time
 from collections.abc import Callable
+from unittest import mock
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from experiments.stablehlo import export
 from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.layers import packing, recurrence
+from vrcda_tf.models import loops
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import weights
-from vrcda_tf.runs.settings import Training
+from vrcda_tf.runs.settings import PHASES, Training
 from vrcda_tf.training.devices import Devices, Hardware
 from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
@@ -64,6 +69,24 @@ def make_model(name: str, width: int, policy: str) -> Captioner:
     return model
 
 
+def make_objective(workload: str, model: Captioner) -> Objective:
+    return (
+        CrossEntropy(model, TRAINING)
+        if workload == "xe_step"
+        else SelfCritical(model, TRAINING, make_reward())
+    )
+
+
+def write_stablehlo(folder: pathlib.Path, width: int) -> None:
+    """Writes updown's steps, their batch and the weights' shapes, for `experiments.stablehlo.benchmark`."""
+    model, batch = make_model("updown", width, "float32"), make_batch()
+    for phase in PHASES:
+        export.write_step(folder / phase, model, make_objective(f"{phase}_step", model), TRAINING, batch)
+    shapes = {name: list(weight.shape) for name, weight in weights.named(model).items()}
+    (folder / "shapes.json").write_text(json.dumps(shapes))
+    np.savez(folder / "batch.npz", *batch)
+
+
 def make_work(workload: str, name: str, width: int, precision: str) -> tuple[Work, Captioner]:
     batch = make_batch()
     if workload.startswith("beam"):
@@ -75,10 +98,9 @@ def make_work(workload: str, name: str, width: int, precision: str) -> tuple[Wor
         return lambda: predictor.captions(batch.regions[:images], batch.mask[:images]), model
     devices = Devices(Hardware(precision="bfloat16" if precision == "bfloat16" else "float32"))
     model = make_model(name, width, devices.policy)
-    objective: Objective = CrossEntropy(model, TRAINING)
-    if workload == "scst_step":
-        objective = SelfCritical(model, TRAINING, make_reward())
-    steps = Steps(objective, Optimizer(weights.named(model), TRAINING), devices, "benchmark")
+    steps = Steps(
+        make_objective(workload, model), Optimizer(weights.named(model), TRAINING), devices, "benchmark"
+    )
     batches = iter(tf.data.Dataset.from_tensors(batch).repeat())
     return lambda: steps(batches, [(0, 5e-4, 0.0)], stop=False), model
 
@@ -124,8 +146,19 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--width", type=int, default=1024)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--loop", choices=["fast", "unpacked", "plain"], default="fast", help="of training")
+    parser.add_argument(
+        "--stablehlo", type=pathlib.Path, metavar="DIR", help="write the steps, and time nothing"
+    )
     args = parser.parse_args()
 
+    if args.stablehlo:
+        write_stablehlo(args.stablehlo, args.width)
+        return
+    if args.loop == "unpacked":
+        packing.SMALLEST_WEIGHT = 2**62
+    if args.loop == "plain":
+        mock.patch.object(recurrence, "scan", lambda *arguments: loops.scan(*arguments[:-1])).start()
     if args.json:
         works = ((w, make_work(w, "updown", args.width, args.precision)[0]) for w in args.workloads)
         print(json.dumps({name: round(measure(work, args.repeats)[0], 4) for name, work in works}))
