@@ -35,7 +35,7 @@ def decode(photo: bytes, size: tuple[int, int], reduced: bool = False) -> np.nda
         band.convert("F").resize(size[::-1], Image.Resampling.BICUBIC)
         for band in image.convert("RGB").split()
     ]
-    return np.stack(bands, axis=-1).clip(0, 255)
+    return np.stack([np.asarray(band) for band in bands], axis=-1).clip(0, 255)
 
 
 def _reduced_jpeg(photo: bytes, min_side: int) -> Image.Image | None:
