@@ -106,13 +106,13 @@ class TrainingSet:
         wanted = tf.constant(np.isin(np.arange(parts), wanted_parts).repeat(batch_size // parts))
         seeds = [-1 - seed - n * 2**32 for n in range(len(self._parts) + 1)]
         streams = [
-            shuffling.ExampleStream(part.data, part.examples, self._window(part), own_seed)
+            shuffling.ExampleStream(part.data, part.examples, part.first_image, self._window(part), own_seed)
             for part, own_seed in zip(self._parts, seeds, strict=False)
         ]
 
         def epoch(number: tf.Tensor) -> tf.data.Dataset:
             shares = [
-                stream.read(number * part.per_epoch, part.per_epoch).map(part.renumber)
+                stream.read(number * part.per_epoch, part.per_epoch)
                 for stream, part in zip(streams, self._parts, strict=True)
             ]
             mixed = shares[0]
@@ -180,9 +180,6 @@ class _Part(NamedTuple):
     first_image: int  # Among the images of all folders.
     examples: np.ndarray  # How many each of its images gives.
     per_epoch: int
-
-    def renumber(self, image: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        return image + self.first_image, *rest
 
 
 def steps_per_epoch(data: DataFolder, batch_size: int) -> int:

@@ -22,13 +22,16 @@ class ExampleStream:
     Args:
         data: The data folder.
         examples: How many examples each training image gives.
-        window: How many examples are shuffled in memory at once.
+        first_image: The number to give the first of them.
+        window: How many records are shuffled in memory at once.
         seed: Fixes the order.
     """
 
-    def __init__(self, data: DataFolder, examples: np.ndarray, window: int, seed: int) -> None:
+    def __init__(
+        self, data: DataFolder, examples: np.ndarray, first_image: int, window: int, seed: int
+    ) -> None:
         self._examples, self._window, self._seed = tf.constant(examples, tf.int64), window, seed
-        self._size = int(examples.sum())
+        self._first_image, self._size = first_image, int(examples.sum())
         visits = []
         for path, start, length in zip(*shards(data, "train"), strict=True):
             own = examples[start : start + length]
@@ -42,27 +45,30 @@ class ExampleStream:
         return passes.skip(start % self._size).take(count)
 
     def _pass(self, number: tf.Tensor) -> tf.data.Dataset:
-        def shuffle(turn: tf.Tensor | int, columns: Any) -> tf.data.Dataset:
-            order = permutation(tf.shape(columns[0])[0], self._seed, number * 2**32 + turn)
-            return tf.data.Dataset.from_tensor_slices(tuple(tf.gather(column, order) for column in columns))
+        def order(turn: tf.Tensor | int, size: tf.Tensor) -> tf.Tensor:
+            return permutation(size, self._seed, number * 2**32 + turn)
 
         def visit(
             path: tf.Tensor, start: tf.Tensor, length: tf.Tensor, turn: tf.Tensor, turns: tf.Tensor
         ) -> tf.data.Dataset:
-            def first(image: tf.Tensor) -> tf.Tensor:
-                return (image + number + turn) % turns
+            """The records that this visit takes examples of: every `turns`-th one, from the `first` on."""
+            first = (tf.range(start, start + length) + number + turn) % turns
+            due = first < self._examples[start : start + length]
+            plan = tf.data.Dataset.from_tensor_slices((due, first, tf.fill([length], turns)))
+            return tf.data.Dataset.zip(records(path, start, length), plan).filter(lambda _, own: own[0])
 
-            def examples(image: tf.Tensor, record: tf.Tensor) -> tf.data.Dataset:
-                own = tf.range(first(image), self._examples[image], turns)
-                rest = (tf.fill(tf.shape(own), value) for value in (number, record))
-                return tf.data.Dataset.from_tensor_slices((tf.fill(tf.shape(own), image), own, *rest))
+        def examples(turn: tf.Tensor, window: Any) -> tf.data.Dataset:
+            (images, contents), (_, first, turns) = window
+            groups = tf.ragged.range(first, tf.gather(self._examples, images), turns)
+            shuffled = order(turn, tf.size(groups))
+            rows, chosen = tf.gather(groups.value_rowids(), shuffled), tf.gather(groups.values, shuffled)
+            images, passes = self._first_image + tf.gather(images, rows), tf.fill(tf.shape(rows), number)
+            return tf.data.Dataset.from_tensor_slices((images, chosen, passes, tf.gather(contents, rows)))
 
-            due = records(path, start, length).filter(lambda image, _: first(image) < self._examples[image])
-            return due.flat_map(examples)
-
-        examples = shuffle(0, self._visits).interleave(visit, _SHARDS_AT_ONCE)
-        windows = examples.batch(self._window).enumerate(1).prefetch(1)
-        return windows.flat_map(shuffle)
+        shuffled = order(0, tf.size(self._visits[0]))
+        visits = tf.data.Dataset.from_tensor_slices(tuple(tf.gather(x, shuffled) for x in self._visits))
+        windows = visits.interleave(visit, _SHARDS_AT_ONCE).batch(self._window)
+        return windows.enumerate(1).prefetch(1).flat_map(examples)
 
 
 def permutation(size: tf.Tensor | int, seed: tf.Tensor | int, counter: tf.Tensor) -> tf.Tensor:

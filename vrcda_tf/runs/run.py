@@ -151,7 +151,7 @@ class Run:
         if files.exists(self.file(PHOTO_KEYS)):
             return photo_keys.read(self.file(PHOTO_KEYS))
         data = self._unchanged_local_data()
-        return data and photo_keys.of(data, data.images("train"))
+        return photo_keys.of(data, data.images("train")) if data else None
 
     def save(self) -> None:
         """Writes all but the weights, and the manifest last."""
