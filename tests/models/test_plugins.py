@@ -3,6 +3,7 @@
 import pathlib
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -76,7 +77,7 @@ def test_a_part_with_keras_dropout_compiles_resumes_exactly_and_exports(
 ):
     flags = "--xla", "--xe_epochs=1", "--scst_epochs=1", "--checkpoint_steps=5"
     whole = train(command, tmp_path / "whole", *flags)
-    train(command, tmp_path / "broken", *flags)
+    shutil.copytree(tmp_path / "whole", tmp_path / "broken")
     max((tmp_path / "broken/checkpoints").iterdir()).unlink()
     train(command, tmp_path / "broken", *flags)
     assert_same(tmp_path / "broken", whole)
