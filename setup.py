@@ -22,7 +22,7 @@ setup(
         "absl-py",
         "ai-edge-litert>=2.4",
         "charset-normalizer",
-        "filelock",
+        "filelock>=3.0.12",
         "grpcio",
         "h5py",
         "httpx",
