@@ -130,7 +130,7 @@ def _encoder_at(export: Export, precision: EncoderPrecision) -> Any:
     if not export.encoder or precision == "float32":
         return None
     require(
-        export.encoder["name"] in encoders.NAMES,
+        not export.encoder["name"].startswith("keras-"),
         f"{export.path} holds its .keras encoder in float32 only. "
         f"For --encoder_precision={precision}, give the run folder.",
     )
