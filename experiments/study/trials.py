@@ -22,6 +22,7 @@ from vrcda_tf.training import corpus
 WIDTH = 256
 WIDE = "updown_wide"  # `updown` with as many weights as `vrcda`.
 REREAD = "vrcda_reread"  # `vrcda` by the likeliest other reading of its gate and of its loss.
+GATES = {"vrcda_sigmoid": "sigmoid", "vrcda_shared": "shared"}  # Other trials have the softmax gate.
 _GRIDS = {"resnet50": ["--grid=6"], "siglip_base": ["--grid=7"], "detr": []}
 
 
@@ -59,7 +60,9 @@ class Trial:
                 "--draft_loss=0",
                 "--draft_dropout=0",
             ]
-        return [f"--model={self.model}", f"--width={WIDTH}"]
+        if self.model in GATES:
+            return ["--model=vrcda", f"--width={WIDTH}", f"--beta={GATES[self.model]}"]
+        return [f"--model={self.model}", f"--width={WIDTH}", "--beta=softmax"]
 
 
 STUDIES = {
@@ -69,6 +72,7 @@ STUDIES = {
     ],
     "width": [Trial(WIDE)],
     "readings": [Trial(REREAD)],
+    "gates": [Trial(model, seed=seed) for seed in range(3) for model in GATES],
     "encoders": [Trial("vrcda", encoder) for encoder in _GRIDS],
 }
 

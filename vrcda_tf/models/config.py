@@ -51,7 +51,7 @@ class ModelConfig:
         Literal["softmax", "sigmoid", "shared"],
         "The sentinel gate of relevance attention. sigmoid: β = σ(b). softmax: β competes with the regions' "
         "attention scores, and tends to shut. shared: softmax, with b scored by the attention's own weights.",
-    ] = "softmax"
+    ] = "sigmoid"
     attention: Annotated[
         str | None, "Replaces an Up-Down model's visual attention: additive, relevance, or a --plugin's."
     ] = None
