@@ -56,6 +56,7 @@ def test_an_exported_encoder_gives_the_same_regions_beside_another_photo(name, t
     assert_exports(encoder, [other, photo], [encoder([other])[0][0], regions], tmp_path)
 
 
+@pytest.mark.slow
 def test_siglip_rearranged_for_int8_is_the_same_function(siglip):
     encoder = conversion.traceable(encoders.EncoderSpec("siglip_base"), "int8")
     regions = encoder([picture.saved(picture.draw())])[0].numpy()[0]
