@@ -8,7 +8,6 @@ dropout 0.5 and Adam. SCST has the greedy baseline and a table of 3 million n-gr
 
 import argparse
 import json
-import pathlib
 import resource
 import statistics
 import time
@@ -19,7 +18,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from experiments.stablehlo import export
 from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.options import Decoding
@@ -29,7 +27,7 @@ from vrcda_tf.models import loops
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import weights
-from vrcda_tf.runs.settings import PHASES, Training
+from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.devices import Devices, Hardware
 from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
@@ -75,16 +73,6 @@ def make_objective(workload: str, model: Captioner) -> Objective:
         if workload == "xe_step"
         else SelfCritical(model, TRAINING, make_reward())
     )
-
-
-def write_stablehlo(folder: pathlib.Path, width: int) -> None:
-    """Writes updown's steps, their batch and the weights' shapes, for `experiments.stablehlo.benchmark`."""
-    model, batch = make_model("updown", width, "float32"), make_batch()
-    for phase in PHASES:
-        export.write_step(folder / phase, model, make_objective(f"{phase}_step", model), TRAINING, batch)
-    shapes = {name: list(weight.shape) for name, weight in weights.named(model).items()}
-    (folder / "shapes.json").write_text(json.dumps(shapes))
-    np.savez(folder / "batch.npz", *batch)
 
 
 def make_work(workload: str, name: str, width: int, precision: str) -> tuple[Work, Captioner]:
@@ -147,14 +135,8 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=1024)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--loop", choices=["fast", "unpacked", "plain"], default="fast", help="of training")
-    parser.add_argument(
-        "--stablehlo", type=pathlib.Path, metavar="DIR", help="write the steps, and time nothing"
-    )
     args = parser.parse_args()
 
-    if args.stablehlo:
-        write_stablehlo(args.stablehlo, args.width)
-        return
     if args.loop == "unpacked":
         packing.SMALLEST_WEIGHT = 2**62
     if args.loop == "plain":
