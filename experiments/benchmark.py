@@ -22,7 +22,7 @@ from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.layers import packing, recurrence
+from vrcda_tf.layers import recurrence
 from vrcda_tf.models import loops
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
@@ -134,11 +134,9 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--width", type=int, default=1024)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--loop", choices=["fast", "unpacked", "plain"], default="fast", help="of training")
+    parser.add_argument("--loop", choices=["fast", "plain"], default="fast", help="of training")
     args = parser.parse_args()
 
-    if args.loop == "unpacked":
-        packing.SMALLEST_WEIGHT = 2**62
     if args.loop == "plain":
         mock.patch.object(recurrence, "scan", lambda *arguments: loops.scan(*arguments[:-1])).start()
     if args.json:

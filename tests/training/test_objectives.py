@@ -8,7 +8,7 @@ from pycocoevalcap.cider.cider import Cider
 from tests import tiny
 from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, UNKNOWN
-from vrcda_tf.layers import packing, recurrence
+from vrcda_tf.layers import recurrence
 from vrcda_tf.layers.randomness import RandomKey
 from vrcda_tf.models.config import MODELS
 from vrcda_tf.runs import weights
@@ -55,7 +55,6 @@ def test_cross_entropy_is_the_captions_log_probability_and_reaches_every_weight(
     ("phase", "name"), [("xe", "vrcda_onlstm"), ("scst", "vrcda"), ("xe", "soft_attention")]
 )
 def test_with_all_randomness_the_fast_loop_gives_a_plain_loops_gradients(phase, name, monkeypatch):
-    monkeypatch.setattr(packing, "SMALLEST_WEIGHT", 300)  # The LSTMs' kernels.
     model, batch = (
         tiny.make_model(name, tie_embeddings=phase == "scst"),
         tiny.make_batch(images=4, captions=4),

@@ -9,13 +9,10 @@ that holds a Keras `Dropout` would draw another mask there. `models.loops.scan` 
 """
 
 import contextvars
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
-
-from vrcda_tf.layers.packing import Packing
 
 Apply = Callable[[tf.Tensor, Any], tf.Tensor]
 Step = Callable[[Any, Any, tf.Tensor], tuple[Any, Any]]  # (memory, state, t) to (state, outputs)
@@ -36,7 +33,7 @@ def decide(choose: Callable[[], tf.Tensor]) -> tf.Tensor:
 
 
 def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, tf.Tensor], tf.Tensor]) -> Any:
-    """The outputs [steps, B, S] of `step`, which mean something only where `live(state, t)` [B, S] held.
+    """The outputs [steps, B, S] of `step`, until `live(state, t)` [B, S] holds nowhere, and then zeros.
 
     Shapes are static. Gradients reach the variables, `memory` and `state`, but not what `step` closes over.
     """
@@ -44,7 +41,7 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
     with (
         tf.GradientTape() as tape
     ):  # A trial step finds the shapes and the weights. Its results are not used.
-        first = _Forward(live(state, zero), [], tape)
+        first = _Forward([], tape)
         _, shapes = first.run(step, memory, state, zero)
     weights, variables = first.weights, list(tape.watched_variables())
 
@@ -52,7 +49,7 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
         return (t < steps) & tf.reduce_any(live(state, tf.minimum(t, steps - 1)))
 
     def forward(t: tf.Tensor, state: Any, trace: _Trace) -> Any:
-        state, now = _Forward(live(state, t), weights).run(step, memory, state, t)
+        state, now = _Forward(weights).run(step, memory, state, t)
         return t + 1, state, _write(trace, t, now)
 
     taken, _, trace = tf.while_loop(should_continue, forward, (zero, state, _arrays(shapes, steps)))
@@ -69,8 +66,11 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
         zeros = [[*map(tf.zeros_like, _floats(x))] for x in (state, (memory, variables))]
         start = (taken - 1, *zeros, _arrays(shapes.products, steps))
         _, d_state, sums, d_products = tf.while_loop(lambda t, *_: t >= 0, backward, start)
-        of_weight = functools.partial(_weight_gradient, Packing(trace.live))
-        return [*d_state, *sums, *map(of_weight, first.applies, weights, trace.rows, _stack(d_products))]
+        return [
+            *d_state,
+            *sums,
+            *map(_weight_gradient, first.applies, weights, trace.rows, _stack(d_products)),
+        ]
 
     connect = tf.custom_gradient(lambda *_: (_floats(trace.outputs), gradients))
     return _replace_floats(trace.outputs, connect(*_floats((state, memory, variables, weights))))
@@ -79,7 +79,6 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
 class _Trace(NamedTuple):
     """What the backward pass needs of a step."""
 
-    live: tf.Tensor
     state: Any
     rows: list[tf.Tensor]
     products: list[tf.Tensor]
@@ -90,12 +89,10 @@ class _Trace(NamedTuple):
 class _Forward:
     """One step, traced. Given a tape, it reads the weights behind that tape's back and collects them."""
 
-    def __init__(
-        self, live: tf.Tensor, weights: list[tf.Tensor], tape: tf.GradientTape | None = None
-    ) -> None:
-        self.weights, self._tape, self._packing = weights, tape, Packing(live)
+    def __init__(self, weights: list[tf.Tensor], tape: tf.GradientTape | None = None) -> None:
+        self.weights, self._tape = weights, tape
         self.applies: list[Apply] = []
-        self._trace = _Trace(live, None, [], [], [], None)
+        self._trace = _Trace(None, [], [], [], None)
 
     def run(self, step: Step, memory: Any, state: Any, t: tf.Tensor) -> tuple[Any, _Trace]:
         new_state, outputs = _within(self, step, memory, state, t)
@@ -105,9 +102,7 @@ class _Forward:
         if self._tape:
             with self._tape.stop_recording():
                 self.weights.append(tf.convert_to_tensor(variable))
-        weight = self.weights[len(self.applies)]
-        packed = not self._tape and self._packing.suits(rows, weight)
-        result = self._packing.map(lambda x: apply(x, weight), rows) if packed else apply(rows, weight)
+        result = apply(rows, self.weights[len(self.applies)])
         self.applies.append(apply)
         self._trace.rows.append(rows)
         self._trace.products.append(result)
@@ -122,7 +117,7 @@ class _Backward:
     """The same step again, with the products and decisions of its trace."""
 
     def __init__(self, trace: _Trace, weights: list[tf.Tensor]) -> None:
-        self._trace, self._packing = trace, Packing(trace.live)
+        self._trace = trace
         self._products, self._decisions = zip(trace.products, weights, strict=True), iter(trace.decisions)
 
     def run(self, step: Step, memory: Any, variables: list, t: tf.Tensor, d_results: list) -> Any:
@@ -140,11 +135,8 @@ class _Backward:
         if not rows.dtype.is_floating:
             return saved
 
-        def by_rows(dy: tf.Tensor) -> tf.Tensor:  # `apply` is linear, so any rows give the same gradient.
-            return _pull_back(lambda x: apply(x, weight), rows[: dy.shape[0]], dy)
-
         def gradients(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return self._packing.map(by_rows, dy) if self._packing.suits(rows, weight) else by_rows(dy), dy
+            return _pull_back(lambda x: apply(x, weight), tf.identity(rows), dy), dy
 
         return tf.custom_gradient(lambda _, y: (y, gradients))(rows, saved)
 
@@ -160,12 +152,9 @@ def _within(current: _Forward | _Backward, step: Step, *arguments: Any) -> tuple
         _pass.reset(token)
 
 
-def _weight_gradient(packing: Packing, apply: Apply, weight: tf.Tensor, *by_step: tf.Tensor) -> tf.Tensor:
-    def gradient(rows: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
-        return _pull_back(lambda w: apply(rows, w), weight, dy)
-
+def _weight_gradient(apply: Apply, weight: tf.Tensor, *by_step: tf.Tensor) -> tf.Tensor:
     rows, dy = (tf.reshape(x, [-1, *x.shape[2:]]) for x in by_step)  # All steps as one.
-    return packing.reduce(gradient, rows, dy) if packing.suits(rows, weight) else gradient(rows, dy)
+    return _pull_back(lambda w: apply(rows, w), weight, dy)
 
 
 def _pull_back(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
