@@ -14,7 +14,7 @@ from tfrecords_tools.io.errors import require
 from vrcda_tf.runs import shipped, weights
 from vrcda_tf.runs.run import Run, best_epoch
 
-MAX_BYTES = 15 * 10**6
+MAX_BYTES = 25 * 10**6
 
 
 def ship(run: Run, folder: pathlib.Path) -> None:

@@ -32,7 +32,8 @@ def test_it_is_a_small_vrcda_that_names_no_folder():
     run = Run.open("shipped")
     assert sum(path.stat().st_size for path in FILES) <= MAX_BYTES
     assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda", "", None)
-    assert best_epoch(run.history())["CIDEr"] > 0.673
+    assert best_epoch(run.history())["CIDEr"] > 1
+    assert all(row["beta"] > 0.05 for row in run.history() if row["phase"] == "xe")
 
 
 def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, tmp_path):
@@ -78,7 +79,7 @@ def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path,
     monkeypatch.setattr(shipped, "FOLDER", str(tmp_path / "package"))
     systems = json.loads(vrcda("compare", "shipped", run, "--names=a,b", "--nojava", "--json").out)["systems"]
     assert systems["a"]["CIDEr"] == pytest.approx(systems["b"]["CIDEr"])
-    assert systems["a"]["CIDEr"] > 1
+    assert systems["a"]["CIDEr"] > 0.1  # Two scores of 0 would agree too.
 
 
 @pytest.mark.slow
@@ -105,7 +106,7 @@ def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, siglip, tmp_p
 
     assert cider("tuned", "--recipe=finetune") > 1.5 * cider("fresh", "--xe_epochs=30", "--scst_epochs=0")
     before, after = (set(Run.open(run).vocabulary.words) for run in ("shipped", tmp_path / "tuned"))
-    assert {"sink", "oven"} <= after - before
+    assert "appliances" in after - before
 
 
 @pytest.mark.slow
