@@ -11,6 +11,7 @@ import numpy as np
 
 from experiments.study import measures
 from tfrecords_tools.io import storage
+from tfrecords_tools.io.process import cores
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.cli import main
@@ -105,5 +106,5 @@ def _cpu() -> str:
     """The cores that this process may use, and their kind."""
     info = pathlib.Path("/proc/cpuinfo")
     if info.exists() and (named := re.search(r"model name\s*: (.*)", info.read_text())):
-        return f"{len(os.sched_getaffinity(0))} × {named[1]}"
+        return f"{cores()} × {named[1]}"
     return f"{os.cpu_count()} × {platform.processor()}"

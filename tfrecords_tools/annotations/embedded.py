@@ -4,7 +4,6 @@ import bisect
 import collections
 import contextlib
 import dataclasses
-import hashlib
 import os
 import threading
 import weakref
@@ -12,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, NamedTuple
 
 from tfrecords_tools.io import files
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
 
 _OPEN_SHARDS = 4
@@ -48,7 +48,7 @@ class Photo(NamedTuple):
             return 0, 0
         start = 0 if self.shard.starts is None else self.shard.start_for(self.number)
         block = os.fsencode(f"{os.path.basename(self.shard.path)} {start}")
-        return int(digest(block), 16), self.number
+        return int(short_digest(block), 16), self.number
 
 
 def at_spans(spans: Sequence[tuple[int, int]]) -> Callable[[IO[bytes], int], Iterator[bytes]]:
@@ -61,10 +61,6 @@ def at_spans(spans: Sequence[tuple[int, int]]) -> Callable[[IO[bytes], int], Ite
             yield file.read(length)
 
     return records
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class Reader:

@@ -13,6 +13,7 @@ from tfrecords_tools.annotations import columns, embedded, records
 from tfrecords_tools.annotations.listing import Listing, texts
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
 
 _PHOTOS_A_BATCH = 16
@@ -43,7 +44,7 @@ def _read(path: str, file: IO[bytes], source: Source) -> Listing:
     names = [_name(row, column) for row in rows]
     if not all(names):  # Then rows that repeat a photo for each of its captions are still one image.
         contents = _photos(column, file, 0)
-        names = [name or embedded.digest(photo) for name, photo in zip(names, contents, strict=True)]
+        names = [name or short_digest(photo) for name, photo in zip(names, contents, strict=True)]
     for row, name in zip(rows, names, strict=True):
         row[column] = name
     shard = embedded.Shard(path, functools.partial(_photos, column), _starts(parquet))

@@ -24,6 +24,7 @@ from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files, paths
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import NameIndex, some
 
@@ -240,7 +241,7 @@ def _with_distinct_names(
     ]
     counts = collections.Counter(image.name for image, _ in held)
     reader = embedded.Reader()
-    digests = {photo: embedded.digest(reader.read(photo)) for image, photo in held if counts[image.name] > 1}
+    digests = {photo: short_digest(reader.read(photo)) for image, photo in held if counts[image.name] > 1}
     versions = collections.defaultdict(set)
     for image, photo in held:
         versions[image.name].add(digests.get(photo))

@@ -1,13 +1,13 @@
 """Which encoder made a set of features: all that is needed to build it again."""
 
 import dataclasses
-import hashlib
 import os
 import re
 import typing
 from typing import Literal, NamedTuple
 
 from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 
 
@@ -77,7 +77,7 @@ class EncoderSpec:
                 f"No encoder is named {network!r}. Give --encoder one of {', '.join(NAMES)}, "
                 f"{HUB_SCHEME}OWNER/NAME, or a .keras file.",
             )
-            network, file = f"keras-{hashlib.sha256(read_model(network)).hexdigest()[:16]}", network
+            network, file = f"keras-{short_digest(read_model(network))}", network
         return cls(f"{network}:{image_size}px" if image_size else network, grid, file)
 
     @property

@@ -14,6 +14,7 @@ from tfrecords_tools.annotations import Annotations, CaptionedImage
 from tfrecords_tools.encoders.int8 import Int8Encoder
 from tfrecords_tools.encoders.views import Augmenter
 from tfrecords_tools.io import files, photos
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.prepare import photo_reader, progress, reuse
 from tfrecords_tools.prepare.photo_reader import PhotoReader
@@ -135,7 +136,7 @@ def _encode(
                     views = np.concatenate([views, augment(photos.admit(content), image.name)])
         except photo_reader.UNREADABLE as error:
             return photo_reader.skip_message(image, error)
-        return _Photo(image, photo_reader.digest(content), views)
+        return _Photo(image, short_digest(content), views)
 
     def readable(results: Iterable[_Photo | str]) -> Iterator[_Photo]:
         for result in results:

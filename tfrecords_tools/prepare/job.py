@@ -1,12 +1,12 @@
 """One run of `prepare`."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import paths
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import Preparation
@@ -47,4 +47,4 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
 
 def _digest(images: Sequence[CaptionedImage]) -> str:
     rows = sorted(json.dumps([image.name, image.id, image.split, image.captions]) for image in images)
-    return hashlib.sha256("".join(rows).encode()).hexdigest()[:16]
+    return short_digest("".join(rows).encode())

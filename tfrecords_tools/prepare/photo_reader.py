@@ -3,7 +3,6 @@
 import collections
 import concurrent.futures
 import dataclasses
-import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -12,6 +11,7 @@ import tensorflow as tf
 
 from tfrecords_tools.annotations import Annotations, CaptionedImage
 from tfrecords_tools.io import photos, process
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
 
 MAX_THREADS = 8  # Each may hold a photo at its full size.
@@ -32,7 +32,7 @@ class PhotoReader:
     def digest(self, image: CaptionedImage) -> str | None:
         """The digest of the photo's file, or None if there is none."""
         try:
-            return digest(self.read(image))
+            return short_digest(self.read(image))
         except UNREADABLE:
             return None
 
@@ -43,10 +43,6 @@ class PhotoReader:
         except UNREADABLE as error:
             return skip_message(image, error)
         return ""
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def skip_message(image: CaptionedImage, error: Exception) -> str:

@@ -18,6 +18,7 @@ import tensorflow as tf
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.data_folder import FORMAT_VERSION, MANIFEST, PLAN, SPLITS, index_name, shard_name
@@ -204,7 +205,7 @@ def _fingerprint(receipts: Mapping[Shard, Receipt], lengths: Mapping[str, list[i
     ends = [shards[-1] for shards in lengths.values()]
     if tuple(lengths) != SPLITS[: len(lengths)] or shard_size in ends[:-1]:
         text += json.dumps(lengths)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return short_digest(text.encode())
 
 
 def _change(key: str, before: Any, now: Any) -> str:

@@ -16,7 +16,7 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import paths, storage
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf import scenes
 from vrcda_tf.cli import main, options
@@ -37,7 +37,7 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    folder = pathlib.Path(options.read(flags, Request).out_dir).expanduser()
+    folder = pathlib.Path(paths.expand(options.read(flags, Request).out_dir))
     if not (folder / _MARK).exists():
         storage.require_empty(str(folder), "--out_dir")
         storage.write_bytes(str(folder / _MARK), b"")

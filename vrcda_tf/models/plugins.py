@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
+from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import UserError, require
 
 # Each kind is also the name of the setting that chooses one.
@@ -72,7 +73,7 @@ def load(names: Iterable[str]) -> None:
     for name in names:
         folder, module = os.getcwd(), name
         if name.endswith(".py"):
-            require(os.path.isfile(path := os.path.expanduser(name)), f"--plugin={name} does not exist.")
+            require(os.path.isfile(path := paths.expand(name)), f"--plugin={name} does not exist.")
             folder, module = os.path.split(os.path.abspath(path).removesuffix(".py"))
         require(all(map(str.isidentifier, module.split("."))), f"--plugin={name} is not a module's name.")
         sys.path.insert(0, folder)

@@ -5,7 +5,6 @@ Opening a run does not import TensorFlow. Reading its weights does.
 
 import dataclasses
 import functools
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 
 from tfrecords_tools.encoders import EncoderSpec
 from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.records.data_folder import MANIFEST as DATA_MANIFEST
 from tfrecords_tools.records.data_folder import DataFolder
@@ -285,7 +285,7 @@ def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
 
 
 def _digest(vocabulary: Vocabulary) -> str:
-    return hashlib.sha256(json.dumps(vocabulary.words).encode()).hexdigest()[:16]
+    return short_digest(json.dumps(vocabulary.words).encode())
 
 
 def _other_vocabulary(run: Run) -> str:
