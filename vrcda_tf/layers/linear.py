@@ -44,9 +44,9 @@ class Linear(keras.layers.Layer):
             outputs = recurrence.product(tf.matmul, rows, self.kernel)
         else:
             outputs = tf.matmul(rows, self._inference_kernel, transpose_b=self._transposed)
-        if self.use_bias:
-            outputs = tf.nn.bias_add(outputs, self.bias)
-        return tf.reshape(outputs, [*tf.unstack(tf.shape(inputs))[:-1], self.units])
+        outputs = tf.reshape(outputs, [*tf.unstack(tf.shape(inputs))[:-1], self.units])
+        # After the reshape: on a CPU, XLA is slow to take a softmax of a sum that is then reshaped.
+        return tf.nn.bias_add(outputs, self.bias) if self.use_bias else outputs
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"units": self.units, "use_bias": self.use_bias}

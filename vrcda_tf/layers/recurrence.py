@@ -152,9 +152,14 @@ def _within(current: _Forward | _Backward, step: Step, *arguments: Any) -> tuple
         _pass.reset(token)
 
 
-def _weight_gradient(apply: Apply, weight: tf.Tensor, *by_step: tf.Tensor) -> tf.Tensor:
-    rows, dy = (tf.reshape(x, [-1, *x.shape[2:]]) for x in by_step)  # All steps as one.
-    return _pull_back(lambda w: apply(rows, w), weight, dy)
+def _weight_gradient(apply: Apply, weight: tf.Tensor, rows: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
+    """The gradient by the weight, from the rows and the products' gradients of all steps at once."""
+    if rows.dtype.is_floating:
+        # On a CPU, XLA takes xᵀ dy twice as fast from a stored xᵀ. It would fold a plain transpose away.
+        rows = tf.transpose(tf.reshape(tf.transpose(rows, [2, 0, 1]), [rows.shape[-1], -1]))
+    else:
+        rows = tf.reshape(rows, [-1, *rows.shape[2:]])
+    return _pull_back(lambda w: apply(rows, w), weight, tf.reshape(dy, [-1, *dy.shape[2:]]))
 
 
 def _pull_back(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:

@@ -31,8 +31,8 @@ class WordLogits(Linear):
         if not self.tied:
             return super().call(x)
         rows = tf.reshape(x, [-1, x.shape[-1]])
-        logits = tf.nn.bias_add(recurrence.product(_by_table, rows, embedding()), self.bias)
-        return tf.reshape(logits, [*tf.unstack(tf.shape(x))[:-1], self.units])
+        logits = recurrence.product(_by_table, rows, embedding())
+        return tf.nn.bias_add(tf.reshape(logits, [*tf.unstack(tf.shape(x))[:-1], self.units]), self.bias)
 
 
 def _by_table(rows: tf.Tensor, table: keras.Variable) -> tf.Tensor:
