@@ -32,7 +32,7 @@ from vrcda_tf.training.devices import Devices, Hardware
 from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.reward import Reward
-from vrcda_tf.training.steps import Steps
+from vrcda_tf.training.steps import Scheduled, Steps
 
 IMAGES, CAPTIONS, REGIONS, CHANNELS = 20, 5, 36, 2048
 VOCABULARY, MAX_WORDS, BEAM, NGRAMS = 9488, 16, 3, 3_000_000
@@ -90,7 +90,7 @@ def make_work(workload: str, name: str, width: int, precision: str) -> tuple[Wor
         make_objective(workload, model), Optimizer(weights.named(model), TRAINING), devices, "benchmark"
     )
     batches = iter(tf.data.Dataset.from_tensors(batch).repeat())
-    return lambda: steps(batches, [(0, 5e-4, 0.0)], stop=False), model
+    return lambda: steps(batches, [Scheduled(0, 5e-4, 0.0)], stop=False), model
 
 
 def measure(work: Work, repeats: int) -> tuple[float, float]:

@@ -15,6 +15,7 @@ from vrcda_tf.training import batch_sizes, corpus, run_setup
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.progress import Progress
+from vrcda_tf.training.steps import Scheduled
 from vrcda_tf.training.trainer import Trainer
 
 
@@ -26,7 +27,7 @@ def compiled(data: TrainingData, model: str, settings: Training) -> Callable[[fl
     batches, numbers = trainer.batches(examples, Progress()), itertools.count()
 
     def step() -> None:
-        float(steps(batches, [(next(numbers), 1e-3, 0.0)], False)["loss"])
+        float(steps(batches, [Scheduled(next(numbers), 1e-3, 0.0)], False)["loss"])
 
     def measure(seconds: float) -> str:
         start, count = time.perf_counter(), 0

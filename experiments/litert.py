@@ -76,7 +76,6 @@ def in_order(images: Images, by_key: dict[Any, str], source: str) -> list[str]:
 
 
 def float32_captions(export: Export, images: Images, paths: list[str], args: argparse.Namespace) -> list[str]:
-    from tfrecords_tools.records import pipeline
     from vrcda_tf.evaluation import results
     from vrcda_tf.inference.predictor import Predictor
     from vrcda_tf.runs.run import Run
@@ -91,7 +90,7 @@ def float32_captions(export: Export, images: Images, paths: list[str], args: arg
     data = run.open_data(args.data_dir)
     require(data.encoder_precision == "float32", f"{data.path} does not hold float32 features.")
     predictor = Predictor.of([run], export.decoding, checkpoint)
-    found = (predictor.captions(b.regions, b.mask) for b in pipeline.in_order(data, args.split, 100))
+    found = (predictor.captions(b.regions, b.mask) for b in predictor.read(data, args.split, 100))
     captions = [best.decode() for batch in found for best in batch["captions"].numpy()[:, 0]]
     names = [image.name for image in data.images(args.split)]
     return in_order(images, dict(zip(names, captions, strict=True)), data.path)

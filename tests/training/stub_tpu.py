@@ -1,6 +1,6 @@
 """Traces both training steps and validation under the real `TPUStrategy`, whose cores are two logical CPUs.
 
-`python -m tests.training.stub_tpu DATA_DIR MODEL` prints, for each, the TPU ops of its graph. Nothing can be
+`python -m tests.training.stub_tpu DATA_DIR MODEL [TUNED_BLOCKS]` prints the ops of each graph. Nothing can be
 executed without a TPU, and the resolver is a stub that makes no network call.
 """
 
@@ -42,12 +42,16 @@ def op_types(function):
     )
 
 
-def trace(data_dir, model):
+def trace(data_dir, model, tuned_blocks="0"):
     with mock.patch.object(devices, "_strategy", return_value=stub_strategy()):
         tpu = devices.Devices(Hardware(tpu="stub", steps_per_call=2))
     config = ModelConfig(model, width=8, chunk=2, heads=2, depth=1, max_words=5)
     request = run_setup.Request(
-        "unused", TrainingData.open(data_dir), config, Training(baseline="greedy"), {}
+        "unused",
+        TrainingData.open(data_dir),
+        config,
+        Training(baseline="greedy", tune_encoder=int(tuned_blocks)),
+        {},
     )
     run, words = run_setup.plan(request, None)
     own = trainer.Trainer(run, request.data, corpus.encode(words, run.vocabulary), tpu)
@@ -55,12 +59,13 @@ def trace(data_dir, model):
     for phase in ("xe", "scst"):
         steps, _ = own.steps(phase)
         batches = own.batches(own.training_set(phase), Progress(phase))
-        plan = tf.constant(2), tf.constant([0, 1]), tf.zeros([2]), tf.zeros([2]), tf.constant(0.0)
+        plan = tf.constant(2), tf.constant([0, 1]), *[tf.zeros([2])] * 3, tf.constant(0.0)
         found[phase] = op_types(steps._run.get_concrete_function(batches, *plan))
 
-    forward = trainer.Validation(own.model, run.vocabulary, request.data, tpu).forward
+    forward = trainer.Validation(own.model, run.vocabulary, request.data, tpu, own.tuning).forward
+    size = request.data.main.pixel_size
     arrays = (
-        np.zeros((4, run.regions, run.channels), "f2"),
+        np.zeros((4, *size, 3), "f4") if own.tuning else np.zeros((4, run.regions, run.channels), "f2"),
         np.ones((4, run.regions), bool),
         np.zeros((4, 3, 6), "i4"),
     )

@@ -9,19 +9,20 @@ import tensorflow as tf
 
 from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import encoder, siglip
-from tfrecords_tools.encoders.spec import BUILT_IN, EncoderPrecision, EncoderSpec
+from tfrecords_tools.encoders.spec import BUILT_IN, EncoderPrecision, EncoderSpec, Tuned
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.process import hidden_native_logs
 
 
-def traceable(spec: EncoderSpec, precision: EncoderPrecision) -> encoder.Encoder:
+def traceable(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned = None) -> encoder.Encoder:
     """The encoder whose `encode_float` is traced for a LiteRT model of this precision."""
     _require_supported(precision)
-    if spec.network in siglip.REPOSITORIES and precision == "int8":
+    # The rotation starts from the checkpoint's own arrays, so a fine-tuned SigLIP is quantized without it.
+    if spec.network in siglip.REPOSITORIES and precision == "int8" and not tuned:
         with keras_setup.channels_last():
             network = siglip.load_for_int8(spec.network, spec.image_size or BUILT_IN[spec.network].image_size)
         return encoder.Encoder(network, spec.grid)
-    return encoder.load(spec)
+    return encoder.load(spec, tuned=tuned)
 
 
 def convert(

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import (
+    blocks,
     detr,
     dinov2,
     hub_backbone,
@@ -19,7 +20,14 @@ from tfrecords_tools.encoders import (
     siglip,
 )
 from tfrecords_tools.encoders.network import Network
-from tfrecords_tools.encoders.spec import BUILT_IN, HUB_SCHEME, MAX_REGIONS, EncoderPrecision, EncoderSpec
+from tfrecords_tools.encoders.spec import (
+    BUILT_IN,
+    HUB_SCHEME,
+    MAX_REGIONS,
+    EncoderPrecision,
+    EncoderSpec,
+    Tuned,
+)
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import require
 
@@ -37,13 +45,19 @@ class Encoder:
     """Maps `image_bytes` (string [B]) to regions (float16 [B, R, C]) and boxes (float32 [B, R, 4]).
 
     Boxes are x1 y1 x2 y2, as fractions of the photo. A call is `encode(decode(image_bytes))`.
-    `model` is the Keras model inside.
+    `model` is the Keras model inside. A fine-tuned one has learnt from stored pixels, which are whole
+    numbers, so it has `rounds_pixels`.
     """
 
     def __init__(
-        self, network: Network, grid: int | None = None, precision: EncoderPrecision = "float32"
+        self,
+        network: Network,
+        grid: int | None = None,
+        precision: EncoderPrecision = "float32",
+        rounds_pixels: bool = False,
     ) -> None:
         self._network, self._grid, self.precision = network, grid, precision
+        self._rounds_pixels = rounds_pixels
         decode = pixels.decode if precision == "float32" else pixels.decode_reduced
         self.model, self.size = network.model, network.size
         self.variables = [variable.value for variable in network.model.variables]
@@ -81,6 +95,7 @@ class Encoder:
 
     def encode_float(self, rgb: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """`encode` before the regions are rounded to float16, which LiteRT has no op for."""
+        rgb = tf.round(rgb) if self._rounds_pixels else rgb
         with keras_setup.channels_last():
             output = self._network.apply((rgb / 255 - self._network.mean) / self._network.deviation)
         regions, boxes = output if isinstance(output, tuple) else (output, None)
@@ -99,11 +114,15 @@ class Encoder:
         return tf.saturate_cast(regions, tf.float16), boxes
 
 
-def load(spec: EncoderSpec, precision: Literal["float32", "bfloat16"] = "float32") -> Encoder:
+def load(
+    spec: EncoderSpec, precision: Literal["float32", "bfloat16"] = "float32", tuned: Tuned = None
+) -> Encoder:
     """Builds an encoder that runs in TensorFlow. Its weights are downloaded on first use."""
     with keras_setup.channels_last():
         network = _network(spec, "mixed_bfloat16" if precision == "bfloat16" else "float32")
-    return Encoder(network, spec.grid, precision)
+    if tuned:
+        blocks.assign(network.model, tuned)
+    return Encoder(network, spec.grid, precision, rounds_pixels=bool(tuned))
 
 
 def _network(spec: EncoderSpec, policy: str) -> Network:

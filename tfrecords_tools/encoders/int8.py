@@ -12,8 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.encoders import conversion, litert, pillow_pixels, pixels
-from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec
+from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec, Tuned
 from tfrecords_tools.io import paths, storage
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
 
 _CACHE_VERSION = 3  # Raise it when a built-in encoder's weights or the converter's settings change.
@@ -61,9 +62,11 @@ class Int8Encoder:
         return regions, boxes
 
 
-def load(spec: EncoderSpec) -> Int8Encoder:
+def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
     """Reads the converted encoder from the cache, or converts it if it is absent or damaged there."""
     name = urllib.parse.quote(spec.name, safe="")
+    if tuned:
+        name += f"-tuned-{short_digest(b''.join(tuned[key].tobytes() for key in sorted(tuned)))}"
     stem = os.path.join(cache_folder(), f"{name}-grid{spec.grid or 0}-int8-v{_CACHE_VERSION}")
     model_path, facts_path = f"{stem}.tflite", f"{stem}.json"
     with contextlib.suppress(OSError, UserError, KeyError, TypeError), open(model_path, "rb") as file:
@@ -73,7 +76,7 @@ def load(spec: EncoderSpec) -> Int8Encoder:
 
     print(f"Converting {spec.name} to int8. This happens once.", file=sys.stderr)
     try:
-        model, preprocessing = _convert(spec)
+        model, preprocessing = _convert(spec, tuned)
         encoder = Int8Encoder(model, preprocessing)
     except RuntimeError as error:  # The converter accepts some models that the interpreter does not.
         raise UserError(f"LiteRT cannot run {spec.name} in int8: {error} {_REMEDY}") from error
@@ -93,8 +96,8 @@ def cache_folder() -> str:
     return paths.expand(os.environ.get("VRCDA_CACHE") or os.path.join(user_cache, "vrcda"))
 
 
-def _convert(spec: EncoderSpec) -> tuple[bytes, dict[str, Any]]:
-    encoder = conversion.traceable(spec, "int8")
+def _convert(spec: EncoderSpec, tuned: Tuned) -> tuple[bytes, dict[str, Any]]:
+    encoder = conversion.traceable(spec, "int8", tuned)
 
     def encode(rgb: tf.Tensor) -> dict[str, tf.Tensor]:
         regions, boxes = encoder.encode_float(rgb)

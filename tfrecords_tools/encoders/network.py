@@ -12,7 +12,7 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 @dataclasses.dataclass(frozen=True)
 class Network:
-    """A frozen Keras model, and the input that it expects: `(RGB / 255 - mean) / deviation`.
+    """A Keras model, and the input that it expects: `(RGB / 255 - mean) / deviation`.
 
     `apply` maps that input [B, height, width, 3] to a grid [B, rows, columns, C], to regions [B, R, C],
     or to a pair of regions and their boxes [B, R, 4].

@@ -4,7 +4,8 @@ import dataclasses
 import os
 import re
 import typing
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.digests import short_digest
@@ -29,6 +30,7 @@ HUB_SCHEME = "hf://"
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 28, 1344
 EncoderPrecision = Literal["float32", "bfloat16", "int8"]
 PRECISIONS: tuple[EncoderPrecision, ...] = typing.get_args(EncoderPrecision)
+Tuned = Mapping[str, Any] | None  # Fine-tuned arrays, by their keys in `blocks.of`.
 MAX_REGIONS = 1600
 SPEC_FILE = "encoder.json"
 MODEL_FILE = "encoder.keras"

@@ -9,45 +9,59 @@ from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import pixels
 
 MIN_AREA, MAX_STRETCH, MAX_BRIGHTNESS, MAX_CONTRAST = 0.6, 4 / 3, 0.1, 0.2
+DRAWS = 7
 
 
-class Augmenter:
-    """Crops, relights and perhaps mirrors a photo. Hues are left alone, since captions name colours.
+class Augmentation:
+    """Crops, relights and perhaps mirrors a picture. Hues are left alone, since captions name colours.
 
-    The layers' own generators have state, so they are handed their parameters instead: a view depends
-    on the photo's name alone, whichever job makes it and whenever.
+    The layers' own generators have state, so they are handed their parameters instead: a view depends on
+    its `DRAWS` random numbers alone.
     """
 
     @keras_setup.channels_last()
-    def __init__(self, size: tuple[int, int], count: int, mirror: bool) -> None:
+    def __init__(self, size: tuple[int, int], mirror: bool) -> None:
         import keras_cv
 
-        self._count = count
-        self._larger = (round(size[0] / MIN_AREA**0.5), round(size[1] / MIN_AREA**0.5))  # Keeps crops sharp.
         self._crop = keras_cv.layers.RandomCropAndResize(
             size, (MIN_AREA, 1.0), (1 / MAX_STRETCH, MAX_STRETCH)
         )
         self._flip = keras_cv.layers.RandomFlip(rate=0.5 if mirror else 0.0)
         self._brightness = keras_cv.layers.RandomBrightness(MAX_BRIGHTNESS, (0, 255))
         self._contrast = keras_cv.layers.RandomContrast((0, 255), MAX_CONTRAST)
-        signature = [tf.TensorSpec([], tf.string), tf.TensorSpec([count, 7])]
-        self._apply = tf.function(self._views, autograph=False).get_concrete_function(*signature)
 
-    def __call__(self, image_bytes: bytes, name: str) -> tf.Tensor:
-        """RGB [count, height, width, 3] from 0 to 255."""
-        random = np.random.default_rng(list(hashlib.sha256(name.encode()).digest()))
-        return self._apply(tf.constant(image_bytes), tf.constant(random.random((self._count, 7), np.float32)))
-
-    def _views(self, image_bytes: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
-        photo = pixels.decode(image_bytes[None], self._larger)[0]
-        area, stretch, top, left, flip, brightness, contrast = tf.split(draws, 7, axis=1)  # Each in [0, 1).
+    @keras_setup.channels_last()
+    def __call__(self, rgb: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
+        """Views [count, height, width, 3] of RGB from 0 to 255, for draws [count, DRAWS] in [0, 1)."""
+        area, stretch, top, left, flip, brightness, contrast = tf.split(draws, DRAWS, axis=1)
         area, stretch = MIN_AREA + (1 - MIN_AREA) * area, MAX_STRETCH ** (2 * stretch - 1)
         sides = tf.minimum(tf.sqrt(tf.concat([area / stretch, area * stretch], 1)), 1.0)
         corner = tf.concat([top, left], 1) * (1 - sides)
         boxes = tf.concat([corner, tf.minimum(corner + sides, 1.0)], 1)
-        views = tf.stack([self._crop.augment_image(photo, box[None]) for box in tf.unstack(boxes)])
+        views = tf.stack([self._crop.augment_image(rgb, box[None]) for box in tf.unstack(boxes)])
         views = self._flip.augment_images(views, {"flip_horizontals": flip, "flip_verticals": 0 * flip})
         views = self._contrast.augment_images(views, 1 + MAX_CONTRAST * (2 * contrast[..., None, None] - 1))
         return self._brightness.augment_images(
             views, 255 * MAX_BRIGHTNESS * (2 * brightness[..., None, None] - 1)
+        )
+
+
+class Augmenter:
+    """The views that `prepare` stores. Each depends on the photo's name alone, whichever job makes it."""
+
+    def __init__(self, size: tuple[int, int], count: int, mirror: bool) -> None:
+        augment, self._count = Augmentation(size, mirror), count
+        larger = (round(size[0] / MIN_AREA**0.5), round(size[1] / MIN_AREA**0.5))  # Keeps crops sharp.
+
+        def views(image_bytes: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
+            return augment(pixels.decode(image_bytes[None], larger)[0], draws)
+
+        signature = [tf.TensorSpec([], tf.string), tf.TensorSpec([count, DRAWS])]
+        self._apply = tf.function(views, autograph=False).get_concrete_function(*signature)
+
+    def __call__(self, image_bytes: bytes, name: str) -> tf.Tensor:
+        """RGB [count, height, width, 3] from 0 to 255."""
+        random = np.random.default_rng(list(hashlib.sha256(name.encode()).digest()))
+        return self._apply(
+            tf.constant(image_bytes), tf.constant(random.random((self._count, DRAWS), np.float32))
         )

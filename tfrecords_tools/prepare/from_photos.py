@@ -19,6 +19,7 @@ from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.prepare import photo_reader, progress, reuse
 from tfrecords_tools.prepare.photo_reader import PhotoReader
 from tfrecords_tools.prepare.settings import MISSING_SPLIT_REMEDY, Preparation
+from tfrecords_tools.records import schema
 from tfrecords_tools.records.data_folder import SPLITS
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
@@ -27,6 +28,7 @@ class _Photo(NamedTuple):
     image: CaptionedImage
     digest: str  # Of the file.
     views: np.ndarray  # RGB [views, height, width, 3]
+    png: bytes | None  # The first view, if it is to be stored.
 
 
 def write(
@@ -38,6 +40,7 @@ def write(
     spec = encoders.EncoderSpec.of(settings.encoder, settings.grid, settings.image_size)
     facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
     plan = {**plan, **facts, "grid": spec.grid, "mirror": settings.mirror or settings.views == 1}
+    plan["store_pixels"] = settings.store_pixels
     folder.check(plan)
     _require_photos(annotations.images, reader, settings.allow_missing_splits)
     on_gpu = _set_up_devices(settings)
@@ -60,7 +63,8 @@ def write(
                 folder, left, encoder, reader, settings, settings.batch_size or (64 if on_gpu else 8), advance
             )
     images_dir = images_dir if files.is_remote(images_dir) else os.path.abspath(images_dir)
-    return list(shards), {**facts, "preprocessing": encoder.preprocessing, "images_dir": images_dir}
+    stored = {"pixel_size": encoder.size} if settings.store_pixels else {}
+    return list(shards), {**facts, **stored, "preprocessing": encoder.preprocessing, "images_dir": images_dir}
 
 
 def _set_up_devices(settings: Preparation) -> bool:
@@ -136,7 +140,8 @@ def _encode(
                     views = np.concatenate([views, augment(photos.admit(content), image.name)])
         except photo_reader.UNREADABLE as error:
             return photo_reader.skip_message(image, error)
-        return _Photo(image, short_digest(content), views)
+        png = schema.encode_pixels(views[0]) if settings.store_pixels else None
+        return _Photo(image, short_digest(content), views, png)
 
     def readable(results: Iterable[_Photo | str]) -> Iterator[_Photo]:
         for result in results:
@@ -160,6 +165,6 @@ def _encode(
                         not np.isnan(own_regions).any(),
                         f"{settings.encoder} returns NaN for {photo.image.name}. Check its weights.",
                     )
-                    records.add(photo.image, own_regions, own_boxes, photo.digest)
+                    records.add(photo.image, own_regions, own_boxes, photo.digest, photo.png)
                 advance(len(batch))
             records.commit()

@@ -34,6 +34,7 @@ class Preparation:
     ] = "float32"
     allow_missing_splits: Annotated[bool, "Go on even if a whole split has no photos or features."] = False
     image_size: Annotated[int | None, "The side that photos are resized to, if not the encoder's own."] = None
+    store_pixels: Annotated[bool, "Also store each resized photo, for `vrcda train --tune_encoder`."] = False
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -48,7 +49,15 @@ class Preparation:
         )
         if self.features is not None:
             require(self.features, "Give --features a file, a folder or a pattern.")
-            for name in ("images", "encoder", "grid", "image_size", "views", "encoder_precision"):
+            for name in (
+                "images",
+                "encoder",
+                "grid",
+                "image_size",
+                "views",
+                "encoder_precision",
+                "store_pixels",
+            ):
                 require(
                     getattr(self, name) == getattr(Preparation, name),
                     f"--{name} is for photos, and --features takes their place. Leave out one of the two.",

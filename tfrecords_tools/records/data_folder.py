@@ -36,6 +36,7 @@ class DataFolder:
     shard_lengths: dict[str, list[int]]
     skipped: int = 0  # Captioned images that had no readable photo or features.
     encoder_precision: EncoderPrecision | None = None  # None if the features were imported.
+    pixel_size: tuple[int, int] | None = None  # The height and width of the photos in the records, if any.
 
     @classmethod
     def open(cls, path: paths.Path) -> "DataFolder":
@@ -61,6 +62,7 @@ class DataFolder:
             **{key: manifest[key] for key in keys},
             skipped=manifest.get("skipped", 0),
             encoder_precision=manifest.get("encoder_precision", "float32") if encoder else None,
+            pixel_size=tuple(size) if (size := manifest.get("pixel_size")) else None,
         )
 
     @property

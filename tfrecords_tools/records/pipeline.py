@@ -2,12 +2,13 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.encoders import views
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.records import schema, shuffling
 from tfrecords_tools.records.data_folder import DataFolder
@@ -32,11 +33,31 @@ class Batch(NamedTuple):
     caption_mask: tf.Tensor  # bool [B, S, T]: the words and the first END.
 
 
+class PixelBatch(NamedTuple):
+    """A `Batch` whose photos are yet to be encoded."""
+
+    pixels: tf.Tensor  # float32 [B, height, width, 3], from 0 to 255.
+    mask: tf.Tensor
+    captions: tf.Tensor
+    caption_mask: tf.Tensor
+
+
 def in_order(data: DataFolder, split: str, batch_size: int) -> tf.data.Dataset:
     """`Images` batches in the order of `data.images(split)`. The last may be smaller."""
+    return _in_order(data, split, batch_size, lambda record: _parse(record, data.regions, data.channels))
+
+
+def pixels_in_order(data: DataFolder, split: str, batch_size: int) -> tf.data.Dataset:
+    """As `in_order`, but batches of the stored photos: float32 [B, height, width, 3], from 0 to 255."""
+    return _in_order(data, split, batch_size, lambda record: schema.parse_pixels(record, _pixel_size(data)))
+
+
+def _in_order(
+    data: DataFolder, split: str, batch_size: int, parse: Callable[[tf.Tensor], Any]
+) -> tf.data.Dataset:
     records = tf.data.Dataset.from_tensor_slices(shuffling.shards(data, split)).flat_map(shuffling.records)
-    images = records.map(lambda _, record: _parse(record, data.regions, data.channels), _PARSERS)
-    return images.batch(batch_size).prefetch(2).with_options(_untuned())
+    parsed = records.map(lambda _, record: parse(record), _PARSERS)
+    return parsed.batch(batch_size).prefetch(2).with_options(_untuned())
 
 
 class TrainingSet:
@@ -53,6 +74,8 @@ class TrainingSet:
         all_captions: Whether an image gives as many examples as it takes to cover its captions. Otherwise it
             gives one, with a new choice of them each time.
         min_captions: Images with fewer captions are left out.
+        pixels: Whether to give `PixelBatch`es of the stored photos, and not their features.
+        augment: Changes each of those photos, by random numbers that the seed and the step fix.
     """
 
     def __init__(
@@ -65,7 +88,10 @@ class TrainingSet:
         max_length: int | None = None,
         all_captions: bool = False,
         min_captions: int = 0,
+        pixels: bool = False,
+        augment: views.Augmentation | None = None,
     ) -> None:
+        self._pixel_size, self._augment = _pixel_size(folders[0]) if pixels else None, augment
         self._captions, self._all_captions = captions, all_captions
         self._regions, self._channels = max(data.regions for data in folders), folders[0].channels
         most, longest = map(int, captions.bounding_shape()[1:])
@@ -141,7 +167,8 @@ class TrainingSet:
     def _window(self, part: "_Part") -> int:
         """How many of a folder's records fit in its share of the memory for shuffling."""
         share, data = max(part.per_epoch / self.size, 1 / len(self._parts)), part.data
-        return max(1, int(share * _SHUFFLE_BYTES) // (2 * data.views * data.regions * data.channels))
+        pixels = 3 * math.prod(data.pixel_size) if data.pixel_size else 0
+        return max(1, int(share * _SHUFFLE_BYTES) // (2 * data.views * data.regions * data.channels + pixels))
 
     def _example(
         self,
@@ -152,7 +179,7 @@ class TrainingSet:
         pass_number: tf.Tensor,
         record: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """An example's regions, their mask, and the numbers [S] of its captions, padded with -1."""
+        """An example's regions or pixels, the regions' mask, and its captions' numbers [S], -1 for none."""
         size, first = self._group_size, self._captions.row_splits[image]
         count = self._captions.row_splits[image + 1] - first
         draws = tf.random.stateless_uniform([count + 1], tf.stack([seed, position]))
@@ -161,16 +188,23 @@ class TrainingSet:
         else:
             order = tf.argsort(draws[1:])
         chosen = first + tf.cast(order[group * size : (group + 1) * size], tf.int64)
-        padded = tf.pad(chosen, [[0, size - tf.size(chosen)]], constant_values=-1)
-        parsed = _parse(record, self._regions, self._channels, draws[0])
-        return parsed.regions, parsed.mask, tf.ensure_shape(padded, [size])
+        numbers = tf.ensure_shape(tf.pad(chosen, [[0, size - tf.size(chosen)]], constant_values=-1), [size])
+        if not self._pixel_size:
+            parsed = _parse(record, self._regions, self._channels, draws[0])
+            return parsed.regions, parsed.mask, numbers
+        rgb = schema.parse_pixels(record, self._pixel_size)
+        if self._augment:
+            own = tf.random.stateless_uniform([1, views.DRAWS], tf.stack([seed, -1 - position]))
+            rgb = tf.ensure_shape(self._augment(rgb, own)[0], rgb.shape)
+        return rgb, tf.ones([self._regions], tf.bool), numbers
 
-    def _with_ids(self, regions: tf.Tensor, mask: tf.Tensor, numbers: tf.Tensor) -> Batch:
+    def _with_ids(self, images: tf.Tensor, mask: tf.Tensor, numbers: tf.Tensor) -> Batch | PixelBatch:
         splits, ids = self._captions.values.row_splits, self._captions.flat_values
         starts, ends = (tf.gather(splits, n)[..., None] for n in (tf.maximum(numbers, 0), numbers + 1))
         places = starts + np.arange(self._length)
         real = places < ends  # For -1, both are 0.
-        return Batch(regions, mask, tf.where(real, tf.gather(ids, tf.where(real, places, 0)), END), real)
+        captions = tf.where(real, tf.gather(ids, tf.where(real, places, 0)), END)
+        return (PixelBatch if self._pixel_size else Batch)(images, mask, captions, real)
 
 
 class _Part(NamedTuple):
@@ -217,6 +251,12 @@ def naming_damage(*folders: DataFolder) -> Iterator[None]:
         raise
 
 
+def _pixel_size(data: DataFolder) -> tuple[int, int]:
+    if not data.pixel_size:
+        raise UserError(f"{data.path} holds no pixels. Prepare it with --store_pixels.")
+    return data.pixel_size
+
+
 def _untuned() -> tf.data.Options:
     """Dropping an autotuned iterator can wait a minute for the tuner's thread to wake."""
     options = tf.data.Options()
@@ -234,8 +274,8 @@ def _is_whole(path: str, length: int) -> bool:
 def _parse(record: tf.Tensor, regions: int, channels: int, draw: tf.Tensor | float = 0.0) -> Images:
     """One view of one image, padded to so many regions. A `draw` from 0 to 1 picks the view."""
     fields = schema.parse(record)
-    views, count, _ = tf.unstack(tf.shape(fields["regions"]), 3)
-    view, padding = tf.cast(draw * tf.cast(views, tf.float32), tf.int32), [[0, regions - count], [0, 0]]
+    choices, count, _ = tf.unstack(tf.shape(fields["regions"]), 3)
+    view, padding = tf.cast(draw * tf.cast(choices, tf.float32), tf.int32), [[0, regions - count], [0, 0]]
     return Images(
         tf.ensure_shape(tf.pad(fields["regions"][view], padding), [regions, channels]),
         tf.range(regions) < count,

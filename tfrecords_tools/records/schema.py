@@ -1,5 +1,6 @@
 """The stored record: one `tf.train.Example` an image, laid out as tensorflow-datasets lays out its own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ _PARSED = {
 }
 
 
-def serialize(image: CaptionedImage, regions: np.ndarray, boxes: np.ndarray) -> bytes:
-    """The record of an image with `regions` [views, R, C] and `boxes` [views, R, 4]."""
+def serialize(
+    image: CaptionedImage, regions: np.ndarray, boxes: np.ndarray, png: bytes | None = None
+) -> bytes:
+    """The record of an image with `regions` [views, R, C], `boxes` [views, R, 4] and perhaps its pixels."""
     example = tf.train.Example()
     fields = example.features.feature
     for key, texts in {"name": [image.name], "id": [str(image.id)], "captions": image.captions}.items():
@@ -24,6 +27,8 @@ def serialize(image: CaptionedImage, regions: np.ndarray, boxes: np.ndarray) -> 
     for key, array in {"regions": regions.astype("<f2"), "boxes": boxes.astype("<f4")}.items():
         fields[f"{key}/shape"].int64_list.value.extend(array.shape)
         fields[f"{key}/value"].bytes_list.value.append(array.tobytes())
+    if png:
+        fields["pixels"].bytes_list.value.append(png)
     return example.SerializeToString(deterministic=True)
 
 
@@ -41,7 +46,19 @@ def parse(serialized: tf.Tensor) -> dict[str, tf.Tensor]:
     }
 
 
-def tfds_features(channels: int) -> dict[str, Any]:
+def encode_pixels(rgb: np.ndarray) -> bytes:
+    """RGB [height, width, 3] from 0 to 255, as a record holds it: rounded, in a PNG."""
+    with tf.device("CPU"):
+        return tf.io.encode_png(np.round(rgb).astype(np.uint8), compression=1).numpy()
+
+
+def parse_pixels(serialized: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
+    """One record's photo, as float32 RGB [height, width, 3] from 0 to 255."""
+    png = tf.io.parse_single_example(serialized, {"pixels": tf.io.FixedLenFeature([], tf.string)})["pixels"]
+    return tf.cast(tf.ensure_shape(tf.io.decode_png(png, 3), [*size, 3]), tf.float32)
+
+
+def tfds_features(channels: int, pixel_size: Sequence[int] | None = None) -> dict[str, Any]:
     """The same layout, as the `features.json` that tensorflow-datasets reads."""
 
     def feature(kind: str, **content: Any) -> dict[str, Any]:
@@ -59,4 +76,7 @@ def tfds_features(channels: int) -> dict[str, Any]:
         "regions": tensor(channels, "float16"),
         "boxes": tensor(4, "float32"),
     }
+    if pixel_size:
+        image = {"shape": {"dimensions": [*pixel_size, 3]}, "dtype": "uint8", "encodingFormat": "png"}
+        features["pixels"] = feature("image_feature.Image", image=image)
     return feature("features_dict.FeaturesDict", featuresDict={"features": features})

@@ -58,6 +58,7 @@ class FolderWriter:
         begun = storage.read_manifest(self._file(PLAN), FORMAT_VERSION)
         if begun.get("encoder"):
             begun.setdefault("encoder_precision", "float32")  # Version 0.1 had no other.
+            begun.setdefault("store_pixels", False)
         changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
         require(
             not changes,
@@ -124,7 +125,9 @@ class FolderWriter:
 
         lengths = {split: [len(r.names) for (s, _), r in receipts.items() if s == split] for split in indexes}
         channels = max(receipt.channels for receipt in receipts.values())
-        storage.write_json(self._file("features.json"), schema.tfds_features(channels))
+        storage.write_json(
+            self._file("features.json"), schema.tfds_features(channels, facts.get("pixel_size"))
+        )
         storage.write_json(self._file("dataset_info.json"), _tfds_info(lengths))
         manifest = {
             "format_version": FORMAT_VERSION,
@@ -167,9 +170,16 @@ class ShardWriter:
         self._digest = hashlib.sha256()
         self.receipt = Receipt(digest=self._digest.hexdigest())
 
-    def add(self, image: CaptionedImage, regions: np.ndarray, boxes: np.ndarray, photo: str = "") -> None:
-        """Adds an image with `regions` [views, R, C], `boxes` [views, R, 4] and its photo's digest."""
-        record, receipt = schema.serialize(image, regions, boxes), self.receipt
+    def add(
+        self,
+        image: CaptionedImage,
+        regions: np.ndarray,
+        boxes: np.ndarray,
+        photo: str = "",
+        png: bytes | None = None,
+    ) -> None:
+        """Adds an image: `regions` [views, R, C], `boxes` [views, R, 4], its photo's digest and pixels."""
+        record, receipt = schema.serialize(image, regions, boxes, png), self.receipt
         if self._file:
             self._file.write(record)
         self._digest.update(record)

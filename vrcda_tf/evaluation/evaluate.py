@@ -119,7 +119,7 @@ def caption_split(predictor: "Predictor", data: DataFolder, split: str) -> list[
     found = []
     total = sum(data.shard_lengths.get(split, []))
     with pipeline.naming_damage(data), tqdm.tqdm(total=total, unit="image", disable=None, leave=False) as bar:
-        for batch in pipeline.in_order(data, split, BATCH_SIZE):
+        for batch in predictor.read(data, split, BATCH_SIZE):
             rows = predictor.captions(batch.regions, batch.mask)["captions"].numpy()
             found += [[caption.decode() for caption in row] for row in rows]
             bar.update(len(rows))

@@ -15,7 +15,7 @@ from vrcda_tf.inference import export_folder, litert
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.signatures import Tensors, region_mask
-from vrcda_tf.runs import weights
+from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
 
@@ -29,7 +29,8 @@ def export(
 ) -> Export:
     """Writes the next numbered version. `exporter.export` describes and checks the arguments."""
     predictor = Predictor.of(runs, options, checkpoint)
-    encoder = conversion.traceable(runs[0].encoder, precision) if runs[0].encoder else None
+    tuned = tuned_encoder.weights(runs[0], checkpoint)
+    encoder = conversion.traceable(runs[0].encoder, precision, tuned) if runs[0].encoder else None
     version = manifest.describe("", runs, options, checkpoint, encoder)
 
     functions = _decoder_signatures(predictor, version.regions)

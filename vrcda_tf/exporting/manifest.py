@@ -21,6 +21,7 @@ def describe(
 ) -> Export:
     """The settings of a version at `path`, with each run's training settings, history and scores."""
     spec = runs[0].encoder
+    tuned = {"tuned_blocks": runs[0].tuned_blocks} if runs[0].tuned_blocks else {}
     return Export(
         path,
         tuple(run.config for run in runs),
@@ -28,7 +29,9 @@ def describe(
         runs[0].vocabulary,
         max(run.regions for run in runs),
         runs[0].channels,
-        {"name": spec.name, "grid": spec.grid, **encoder.preprocessing} if spec and encoder else None,
+        {"name": spec.name, "grid": spec.grid, **tuned, **encoder.preprocessing}
+        if spec and encoder
+        else None,
         {
             "written": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             "tensorflow": tf.__version__,

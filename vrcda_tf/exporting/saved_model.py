@@ -17,7 +17,7 @@ from vrcda_tf.exporting import deployment, manifest, publishing, warm_up
 from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.runs import weights
+from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
 
@@ -39,9 +39,10 @@ def export(
     export_dir = paths.expand(export_dir)
     publishing.require_export_dir(export_dir, "saved_model")
     predictor = Predictor.of(runs, options, checkpoint)
-    encoder = load_encoder(runs[0].encoder) if runs[0].encoder else None
+    tuned = tuned_encoder.weights(runs[0], checkpoint)
+    encoder = load_encoder(runs[0].encoder, tuned=tuned) if runs[0].encoder else None
     with publishing.staging(export_dir) as staged:
-        _save_graph(staged, predictor, encoder)
+        _save_graph(staged, predictor, encoder, is_tuned=bool(tuned))
         require_servable(staged)
         version = manifest.describe(staged, runs, options, checkpoint, encoder)
         version.save()
@@ -67,14 +68,14 @@ def require_servable(version: str) -> None:
     )
 
 
-def _save_graph(path: str, predictor: Predictor, encoder: Encoder | None) -> None:
+def _save_graph(path: str, predictor: Predictor, encoder: Encoder | None, is_tuned: bool) -> None:
     """A plain module that tracks the variables stores each once. `graphs` reads its attributes back."""
     module = tf.Module()
     module.captioners = [weights.named(model) for model in predictor.models]
     if encoder:
         module.encoder = encoder.variables
         module.encode = tf.function(encoder.__call__, [signatures.IMAGE_BYTES], autograph=False)
-    functions = signatures.build(predictor, module.encode if encoder else None)
+    functions = signatures.build(predictor, module.encode if encoder else None, is_tuned=is_tuned)
     tf.saved_model.save(
         module, path, functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     )

@@ -43,6 +43,11 @@ class Export:
     format: Format = "saved_model"
     encoder_precision: EncoderPrecision = "float32"
 
+    @property
+    def is_tuned(self) -> bool:
+        """Whether its encoder is fine-tuned."""
+        return bool(self.encoder and self.encoder.get("tuned_blocks"))
+
     @staticmethod
     def exists(path: str) -> bool:
         return format_of(path) is not None

@@ -23,7 +23,7 @@ from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.servable import Refused, Row, Servable, TensorType, rows
 from vrcda_tf.models.captioner import Captioner
-from vrcda_tf.runs import weights
+from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
 
@@ -43,7 +43,7 @@ class GraphServable(Servable):
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
         inputs = tf.constant(self._photos(batch) if isinstance(batch[0], bytes) else np.stack(batch))
         try:
-            outputs = self.functions[signature](**{self.input_name(signature): inputs})
+            outputs = self.function(signature)(**{self.input_name(signature): inputs})
         except tf.errors.InvalidArgumentError as error:
             asserted = re.search(r"assertion failed: \[(.*?)\]", error.message)
             raise Refused(asserted[1] if asserted else "TensorFlow cannot decode this input.") from error
@@ -73,10 +73,11 @@ def from_runs(
     run = runs[0]
     _require_encoder(bool(run.encoder), precision)
     predictor = Predictor.of(runs, options, checkpoint)
-    encoder = encoders.load(run.encoder, precision) if run.encoder else None
+    tuned = tuned_encoder.weights(run, checkpoint)
+    encoder = encoders.load(run.encoder, precision, tuned) if run.encoder else None
     if precision != "float32":
-        return _at_lower_precision(predictor, encoder)
-    functions = signatures.build(predictor, encoder)
+        return _at_lower_precision(predictor, encoder, is_tuned=bool(tuned))
+    functions = signatures.build(predictor, encoder, is_tuned=bool(tuned))
     return GraphServable(functions, bool(encoder), run.regions, run.channels, options.n_best, predictor)
 
 
@@ -94,7 +95,9 @@ def from_saved_model(export: Export, options: Decoding, precision: EncoderPrecis
         predictor = Predictor(_rebuilt_models(export, module), export.vocabulary, options)
         if encoder:
             return _at_lower_precision(predictor, encoder)
-        functions = signatures.build(predictor, module.encode if export.encoder else None)
+        functions = signatures.build(
+            predictor, module.encode if export.encoder else None, is_tuned=export.is_tuned
+        )
     sizes = export.regions, export.channels, options.n_best
     return GraphServable(functions, bool(export.encoder), *sizes, module)
 
@@ -112,8 +115,9 @@ def _rebuilt_models(export: Export, module: Any) -> list[Captioner]:
     return models
 
 
-def _at_lower_precision(predictor: Predictor, encoder: Any) -> Servable:
-    functions = signatures.build(predictor, encoder.encode, tf.TensorSpec([None, *encoder.size, 3]))
+def _at_lower_precision(predictor: Predictor, encoder: Any, is_tuned: bool = False) -> Servable:
+    pixels = tf.TensorSpec([None, *encoder.size, 3])
+    functions = signatures.build(predictor, encoder.encode, pixels, is_tuned=is_tuned)
     sizes = encoder.regions, encoder.channels, predictor.options.n_best
     return GraphServable(functions, True, *sizes, (predictor, encoder), encoder.read)
 
@@ -130,8 +134,8 @@ def _encoder_at(export: Export, precision: EncoderPrecision) -> Any:
     if not export.encoder or precision == "float32":
         return None
     require(
-        not export.encoder["name"].startswith("keras-"),
-        f"{export.path} holds its .keras encoder in float32 only. "
+        not (export.is_tuned or export.encoder["name"].startswith("keras-")),
+        f"{export.path} holds its {'fine-tuned' if export.is_tuned else '.keras'} encoder in float32 only. "
         f"For --encoder_precision={precision}, give the run folder.",
     )
     return encoders.load(EncoderSpec(export.encoder["name"], export.encoder["grid"]), precision)

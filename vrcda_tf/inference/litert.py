@@ -41,7 +41,7 @@ class LiteRTServable(Servable):
         return True
 
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
-        return self.functions[signature](batch)
+        return self.function(signature)(batch)
 
     def output_types(self, signature: str) -> dict[str, TensorType]:
         [row] = self.predict(signature, [examples(self.takes_photos, self.regions, self.channels)[signature]])
@@ -58,6 +58,7 @@ def load(export: Export) -> Servable:
     functions = {
         name: functools.partial(runner.predict, detailed=name == DETAILS)
         for name in (DEFAULT, FEATURES, DETAILS)
+        if not (name == FEATURES and export.is_tuned)
     }
     sizes = export.regions, export.channels, export.decoding.n_best
     return LiteRTServable(functions, bool(export.encoder), *sizes)

@@ -1,12 +1,15 @@
 """From regions to captions as text: models, a vocabulary and decoding options in one graph of core ops."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.records import pipeline
+from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.aliases import renamed
 from vrcda_tf.decoding.beam import beam_search
@@ -15,7 +18,10 @@ from vrcda_tf.decoding.rules import make_rule
 from vrcda_tf.decoding.sampling import sample
 from vrcda_tf.decoding.tokens import real_words
 from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.runs import tuned_encoder
 from vrcda_tf.runs.run import Checkpoint, Precision, Run
+
+Reader = Callable[[DataFolder, str, int], Iterable[pipeline.Images]]
 
 
 @renamed(frozen="optimized")
@@ -23,10 +29,17 @@ class Predictor:
     """Several models are an ensemble: their word probabilities are averaged.
 
     `captions` and `details` are `tf.function`s of regions (float16 [B, R, C]) and their mask (bool [B, R]).
+    `read(data, split, batch_size)` gives a data folder's images in the features that the models take.
     """
 
-    def __init__(self, models: Sequence[Captioner], vocabulary: Vocabulary, options: Decoding) -> None:
-        self.models, self.vocabulary, self.options = models, vocabulary, options
+    def __init__(
+        self,
+        models: Sequence[Captioner],
+        vocabulary: Vocabulary,
+        options: Decoding,
+        read: Reader = pipeline.in_order,
+    ) -> None:
+        self.models, self.vocabulary, self.options, self.read = models, vocabulary, options, read
         self.channels = models[0].channels
         self.steps = options.max_words or max(model.config.max_words for model in models)
         require(
@@ -43,7 +56,8 @@ class Predictor:
 
     @classmethod
     def of(cls, runs: Sequence[Run], options: Decoding, checkpoint: Checkpoint = "best") -> "Predictor":
-        return cls([run.load_model(checkpoint) for run in runs], runs[0].vocabulary, options)
+        models = [run.load_model(checkpoint) for run in runs]
+        return cls(models, runs[0].vocabulary, options, _reader(runs[0], checkpoint))
 
     @classmethod
     def optimized(
@@ -57,7 +71,7 @@ class Predictor:
         models = [run.load_model(checkpoint, precision) for run in runs]
         for model in models:
             model.optimize_for_inference()
-        return cls(models, runs[0].vocabulary, options)
+        return cls(models, runs[0].vocabulary, options, _reader(runs[0], checkpoint))
 
     def search(self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Any]) -> tuple[tf.Tensor, tf.Tensor]:
         """Ids [B, n_best, T] and their log-probabilities [B, n_best]."""
@@ -113,6 +127,10 @@ class Predictor:
         if (draft := details.pop("draft_ids", None)) is not None:
             details |= {"draft": vocabulary.decode(draft), "draft_words": vocabulary.spell(draft)}
         return details | {"captions": vocabulary.decode(ids), "words": vocabulary.spell(ids[:, 0])}
+
+
+def _reader(run: Run, checkpoint: Checkpoint) -> Reader:
+    return functools.partial(tuned_encoder.in_order, run, checkpoint)
 
 
 def _average(log_probs: list[tf.Tensor]) -> tf.Tensor:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.errors import UserError, require
 
 DEFAULT, FEATURES, DETAILS = "serving_default", "features", "details"
 NO_PHOTOS = (
     "This model was trained on imported features, so it has no encoder and cannot caption a photo. "
     "Give it features from the same extractor, or train on data from `vrcda prepare --images`."
 )
+NO_FEATURES = "This model's encoder is fine-tuned, so no stored features fit it. Give it photos."
 
 Row = dict[str, Any]  # One image's outputs, as NumPy values. Strings are bytes.
 Predict = Callable[[str, Sequence[Any]], list[Row]]  # From a signature's name and a batch of inputs.
@@ -60,6 +61,11 @@ class Servable(abc.ABC):
         """Whether `predict` decodes with Pillow. If not, a photo has to pass `photos.admit` first."""
         return False
 
+    def function(self, signature: str) -> Any:
+        """A signature's function. A model with a fine-tuned encoder has none for features."""
+        require(signature in self.functions, NO_FEATURES)
+        return self.functions[signature]
+
     def input_name(self, signature: str) -> str:
         return "image_bytes" if self.takes_photos and signature != FEATURES else "features"
 
@@ -80,7 +86,8 @@ class Servable(abc.ABC):
     def warm_up(self) -> None:
         """Runs each signature once, so that no request waits for tracing or allocation."""
         for signature, example in examples(self.takes_photos, self.regions, self.channels).items():
-            self.predict(signature, [example])
+            if signature in self.functions:
+                self.predict(signature, [example])
 
 
 def examples(takes_photos: bool, regions: int, channels: int) -> dict[str, Any]:

@@ -14,13 +14,20 @@ Tensors = dict[str, tf.Tensor]
 Encode = Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
-def build(predictor: Predictor, encode: Encode | None, photos: tf.TensorSpec = IMAGE_BYTES) -> dict[str, Any]:
+def build(
+    predictor: Predictor,
+    encode: Encode | None,
+    photos: tf.TensorSpec = IMAGE_BYTES,
+    *,
+    is_tuned: bool = False,
+) -> dict[str, Any]:
     """A `tf.function` for each signature.
 
     Args:
         predictor: The decoder.
         encode: From photos to their regions and boxes. Without it, all three signatures take features.
         photos: The form in which `encode` takes photos.
+        is_tuned: Whether the encoder is fine-tuned. Then no features from elsewhere fit, and none are taken.
     """
 
     def best(regions: tf.Tensor, mask: tf.Tensor) -> Tensors:
@@ -44,7 +51,7 @@ def build(predictor: Predictor, encode: Encode | None, photos: tf.TensorSpec = I
         return {DEFAULT: features, FEATURES: features, DETAILS: taking_features(predictor.details)}
     return {
         DEFAULT: taking_photos(best, encode, with_boxes=False),
-        FEATURES: features,
+        **({} if is_tuned else {FEATURES: features}),
         DETAILS: taking_photos(predictor.details, encode, with_boxes=True),
     }
 

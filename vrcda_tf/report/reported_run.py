@@ -35,7 +35,7 @@ class ReportedRun:
         found = []
         bar = tqdm.tqdm(total=len(names), unit="image", disable=None, leave=False)
         with pipeline.naming_damage(self.data), bar:
-            for batch in pipeline.in_order(self.data, split, BATCH_SIZE):
+            for batch in self.predictor.read(self.data, split, BATCH_SIZE):
                 details = self.predictor.details(batch.regions, batch.mask) | {"boxes": batch.boxes}
                 rows = zip(*(value.numpy() for value in details.values()), strict=True)
                 found += [explain(dict(zip(details, row, strict=True))) for row in rows]
@@ -46,6 +46,7 @@ class ReportedRun:
         """The model, its features and its weights, in a line."""
         config, encoder = self.run.config, self.run.encoder
         features = f"{encoder.name if encoder else 'imported'} features"
+        features = f"fine-tuned {features}" if self.run.tuned_blocks else features
         row = best_epoch([row for row in self.run.history() if self.checkpoint in ("best", row["phase"])])
         weights = f"weights of {PHASES[row['phase']]} epoch {row['epoch']}" if row else "latest weights"
         return " · ".join([config.model, f"width {config.width}", features, weights])

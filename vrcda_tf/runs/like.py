@@ -8,6 +8,7 @@ from tfrecords_tools.encoders.spec import SPEC_FILE, EncoderSpec
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from vrcda_tf.runs import shipped
+from vrcda_tf.runs.run import Run
 
 
 def with_encoder_of(like: paths.Path | None, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -18,7 +19,8 @@ def with_encoder_of(like: paths.Path | None, settings: Mapping[str, Any]) -> dic
         settings: The fields of `Preparation` that the user gave.
 
     Returns:
-        The settings, with that folder's `encoder`, `grid` and `image_size`.
+        The settings, with that folder's `encoder`, `grid` and `image_size`. A run with a fine-tuned encoder
+        also needs `store_pixels`.
     """
     if like is None:
         return dict(settings)
@@ -34,7 +36,9 @@ def with_encoder_of(like: paths.Path | None, settings: Mapping[str, Any]) -> dic
         "give --features from the same extractor instead.",
     )
     spec = EncoderSpec.read(folder)
+    is_tuned = Run.exists(folder) and Run.open(folder).tuned_blocks
     return {
+        **({"store_pixels": True} if is_tuned else {}),
         **settings,
         "encoder": spec.file or spec.network,
         "grid": spec.grid,

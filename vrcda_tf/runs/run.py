@@ -63,6 +63,8 @@ class Run:
     recipes: Recipes | None = dataclasses.field(default_factory=dict, compare=False)
     plugins: tuple[str, ...] = ()  # The parts that it needs from plugins.
     vocabulary_is_verified: bool = dataclasses.field(default=True, compare=False, repr=False)
+    # How many of the encoder's last blocks have weights of the run's own: tuned by it, or by its --init_from.
+    tuned_blocks: int = 0
 
     def __post_init__(self) -> None:
         sources = (self.sources or (DataSource(self.data_dir, self.fingerprint),)) if self.data_dir else ()
@@ -101,6 +103,7 @@ class Run:
                 recipes=stored.get("recipes"),
                 plugins=tuple(stored.get("plugins", ())),
                 vocabulary_is_verified="vocabulary_digest" in stored,
+                tuned_blocks=stored.get("tuned_blocks", 0),
             )
         except (KeyError, TypeError) as error:
             raise UserError(
@@ -114,6 +117,11 @@ class Run:
         """One run, or the members of an ensemble."""
         runs = [cls.open(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         require(runs, "Give a run folder.")
+        for run in runs:
+            require(
+                len(runs) == 1 or not run.tuned_blocks,
+                f"{run.path} has a fine-tuned encoder, and the runs of an ensemble share one. Use it alone.",
+            )
         for other in runs[1:]:
             runs[0].require_same_features(other)
             require(
@@ -131,6 +139,7 @@ class Run:
         )
         data = DataFolder.open(path or self.data_dir)
         self.require_same_features(data)
+        self.require_pixels(data)
         return data
 
     def trained_on(self, data: DataFolder, split: str) -> list[str] | None:
@@ -163,6 +172,7 @@ class Run:
             "model": dataclasses.asdict(self.config),
             "training": dataclasses.asdict(self.training),
             "encoder": self.encoder and self.encoder.name,
+            "tuned_blocks": self.tuned_blocks,
             "data": {
                 name: getattr(self, name) for name in ("regions", "channels", "data_dir", "fingerprint")
             },
@@ -257,6 +267,14 @@ class Run:
             f"{_remedy(self)}",
         )
 
+    def require_pixels(self, data: DataFolder) -> None:
+        """With a fine-tuned encoder, refuses a data folder that has only the pretrained one's features."""
+        require(
+            data.pixel_size or not self.tuned_blocks,
+            f"{data.path} holds only features of the untuned encoder, and a fine-tuned one needs the pixels. "
+            "Run the same `vrcda prepare` with --store_pixels and a new --out_dir.",
+        )
+
     @functools.cached_property
     def _recovered(self) -> list[dict[str, Any]]:
         """The history, if its file is lost. A checkpoint holds all of it, and best weights their own row."""
@@ -305,4 +323,5 @@ def _remedy(run: Run) -> str:
     grid = f"--grid={run.encoder.grid}" if run.encoder.grid else "no --grid"
     like = shipped.NAME if run.path == shipped.FOLDER else run.path
     encoder = run.encoder.file or run.encoder.name
-    return f"Prepare the data with --encoder={encoder} and {grid}, or with --like={like}."
+    flags = f"--encoder={encoder}{' --store_pixels' * bool(run.tuned_blocks)} and {grid}"
+    return f"Prepare the data with {flags}, or with --like={like}."

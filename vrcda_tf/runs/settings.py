@@ -80,13 +80,22 @@ class Training:
         str | None, "A GloVe or word2vec text file that a new run's word embeddings start from."
     ] = None
 
+    tune_encoder: Annotated[
+        int, "Train this many of the encoder's last blocks too. The data needs `prepare --store_pixels`."
+    ] = 0
+    encoder_learning_rate: Annotated[float, "Peak learning rate of those blocks, in both phases."] = 1e-4
+    augment: Annotated[bool, "With a fine-tuned encoder: crop and relight each training photo at random."] = (
+        True
+    )
+    mirror: Annotated[bool, "With --augment: also mirror half of the photos."] = True
+
     def __post_init__(self) -> None:
         check_types(self)
-        check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm", 0)
+        check_range(self, "xe_epochs scst_epochs patience seed decay_after clip_norm tune_encoder", 0)
         check_range(self, "batch_size captions_per_image min_count decay_every", 1, 100_000)
         check_range(self, "scst_samples scst_batch_size scst_min_captions", 1, 100_000)
         check_range(self, "learning_rate scst_learning_rate weight_decay l2 draft_loss", 0, 1000)
-        check_range(self, "coverage_loss bleu_weight repeat_penalty", 0, 1000)
+        check_range(self, "coverage_loss bleu_weight repeat_penalty encoder_learning_rate", 0, 1000)
         check_range(self, "warmup decay_rate label_smoothing scheduled_sampling", 0, 1)
         check_range(self, "momentum", 0, 0.999)
         check_range(self, "scst_temperature", 0.05, 10)
@@ -108,6 +117,14 @@ class Training:
 
     def rate(self, phase: str, step: int, steps_per_epoch: int) -> float:
         """The learning rate at a step, counted from 0 in each phase."""
+        peak = self.learning_rate if phase == "xe" else self.scst_learning_rate
+        return self._scheduled(peak, phase, step, steps_per_epoch)
+
+    def encoder_rate(self, phase: str, step: int, steps_per_epoch: int) -> float:
+        """The same for the encoder's blocks."""
+        return self._scheduled(self.encoder_learning_rate, phase, step, steps_per_epoch)
+
+    def _scheduled(self, peak: float, phase: str, step: int, steps_per_epoch: int) -> float:
         steps = self.epochs(phase) * steps_per_epoch
         decays = (step // steps_per_epoch - self.decay_after) // self.decay_every + 1
         fall = {
@@ -116,7 +133,7 @@ class Training:
             "constant": 1.0,
         }[self.schedule]
         rise = min(1, (step + 1) / max(self.warmup * steps, 1))
-        return (self.learning_rate if phase == "xe" else self.scst_learning_rate) * rise * fall
+        return peak * rise * fall
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,6 +12,7 @@ from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.runs import weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.training import corpus
+from vrcda_tf.training.tuning import Tuning
 
 
 def initial_weights(run: Run, model: Captioner, captions: tf.RaggedTensor) -> dict[str, np.ndarray]:
@@ -39,6 +40,12 @@ def initial_weights(run: Run, model: Captioner, captions: tf.RaggedTensor) -> di
         )
         arrays["embedding"] = _with_word_vectors(arrays["embedding"], run.training.word_vectors, run)
     return arrays
+
+
+def initial_encoder_weights(run: Run, tuning: Tuning) -> dict[str, np.ndarray]:
+    """The pretrained weights of the blocks that a run owns, or those that --init_from has fine-tuned."""
+    stored = Run.open(run.training.init_from).read_weights() if run.training.init_from else {}
+    return {key: stored.get(key, variable.numpy()) for key, variable in tuning.variables.items()}
 
 
 def _with_word_vectors(embedding: np.ndarray, path: str, run: Run) -> np.ndarray:

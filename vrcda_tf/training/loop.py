@@ -17,7 +17,7 @@ from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.progress import Progress, describe, means
 from vrcda_tf.training.run_writer import RunWriter
 from vrcda_tf.training.signals import Interrupted
-from vrcda_tf.training.steps import Steps
+from vrcda_tf.training.steps import Scheduled, Steps
 from vrcda_tf.training.validation import Validation
 
 MAX_FAILURES = 20
@@ -64,7 +64,7 @@ class Loop:
     ) -> bool:
         """Takes `count` steps, and says whether any worker was asked to stop."""
         start, numbers = time.monotonic(), range(progress.step, progress.step + count)
-        schedule = [(n, self.settings.rate(progress.phase, n, self.epoch_steps), n / total) for n in numbers]
+        schedule = [self._scheduled(progress.phase, n, total) for n in numbers]
         totals = {name: float(x) for name, x in steps(batches, schedule, bool(self.signals)).items()}
         stop = totals.pop("stop") > 0
         progress.advance(count, totals | {"seconds": time.monotonic() - start})
@@ -74,8 +74,12 @@ class Loop:
             "Lower the learning rate, give --precision=float32, or look for NaN in the features. "
             "The last checkpoint is intact.",
         )
-        self.writer.plot(progress, means(totals) | {"learning_rate": schedule[-1][1]})
+        self.writer.plot(progress, means(totals) | {"learning_rate": schedule[-1].rate})
         return stop
+
+    def _scheduled(self, phase: str, step: int, total: int) -> Scheduled:
+        at = phase, step, self.epoch_steps
+        return Scheduled(step, self.settings.rate(*at), step / total, self.settings.encoder_rate(*at))
 
     def _end_epoch(self, progress: Progress, minutes_left: float) -> None:
         start = time.monotonic()

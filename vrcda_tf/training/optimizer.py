@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 
 import tensorflow as tf
 
+from vrcda_tf.runs import tuned_encoder
 from vrcda_tf.runs.settings import Training
 
 _BETA_2, _EPSILON = 0.999, 1e-8
@@ -29,7 +30,13 @@ class Optimizer:
             for name, shape in {"updates": (), **shapes}.items()
         }
 
-    def apply(self, sums: Mapping[str, tf.Tensor], captions: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
+    def apply(
+        self,
+        sums: Mapping[str, tf.Tensor],
+        captions: tf.Tensor,
+        rate: tf.Tensor,
+        encoder_rate: tf.Tensor | float = 0.0,
+    ) -> tf.Tensor:
         """Takes gradients summed over so many captions. Returns whether they were finite, and so used."""
         settings = self._settings
         gradients = {name: total / tf.maximum(captions, 1) for name, total in sums.items()}
@@ -54,5 +61,6 @@ class Optimizer:
                 second = put(square, _BETA_2 * square + (1 - _BETA_2) * gradient**2) / (1 - _BETA_2**updates)
                 direction = first / (tf.sqrt(second) + _EPSILON)
             decay = settings.weight_decay if weight.shape.rank > 1 else 0.0
-            put(weight, weight - rate * (direction + decay * weight))
+            own_rate = encoder_rate if name.startswith(tuned_encoder.PREFIX) else rate
+            put(weight, weight - own_rate * (direction + decay * weight))
         return finite

@@ -25,7 +25,16 @@ from vrcda_tf.training.progress import Progress
 
 LOCK = "train.lock"
 STARTED = "started"  # Written first, so that a start that was cut off is known as ours.
-_FIXED = ("batch_size", "all_captions", "seed", "init_from", "tokenizer", "min_count", "optimizer")
+_FIXED = (
+    "batch_size",
+    "all_captions",
+    "seed",
+    "init_from",
+    "tokenizer",
+    "min_count",
+    "optimizer",
+    "tune_encoder",
+)
 _SHIPPED_IN_0_1 = {"model": "vrcda", "width": 256, "beta": "softmax"}
 
 
@@ -99,7 +108,12 @@ def plan(request: Request, stored: Run | None) -> tuple[Run, corpus.Words]:
     main, regions = data.main, max(folder.regions for folder in data.folders)
     facts = (main.encoder, regions, main.channels, absolute(main), main.fingerprint, data.sources)
     needed = tuple(plugins.needed(request.config, settings.reward))
-    return Run(request.path, request.config, settings, vocabulary, *facts, request.recipes, needed), words
+    run = Run(request.path, request.config, settings, vocabulary, *facts, request.recipes, needed)
+    run = dataclasses.replace(
+        run, tuned_blocks=max(settings.tune_encoder, earlier.tuned_blocks if earlier else 0)
+    )
+    _require_tunable(run, data)
+    return run, words
 
 
 def require_continuation(stored: Run, settings: Training, progress: Progress) -> None:
@@ -159,6 +173,23 @@ def _fitting_shipped(config: ModelConfig, earlier: Run, is_new: bool) -> ModelCo
         flags = " ".join(f"--{name}={value}" for name, value in changes.items())
         print(f"The shipped model has {flags}, so this run has too.", file=sys.stderr)
     return dataclasses.replace(config, **changes)
+
+
+def _require_tunable(run: Run, data: TrainingData) -> None:
+    if not run.tuned_blocks:
+        return
+    if not run.encoder:
+        raise UserError(
+            f"{data.main.path} holds imported features, so there is no encoder to fine-tune. "
+            "Prepare the photos with --images and --store_pixels."
+        )
+    require(
+        run.encoder.network != "detr",
+        "detr cannot be fine-tuned, since its boxes come from the layers that would change. "
+        "Prepare the photos with another --encoder, such as resnet50, and --store_pixels.",
+    )
+    for folder in data.folders:
+        run.require_pixels(folder)
 
 
 def _require_starting_point(source: Run, request: Request) -> None:

@@ -1,7 +1,7 @@
 """The training step: gradients on each replica, their sum, and one update."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -12,6 +12,15 @@ from vrcda_tf.training.objectives import Objective, Totals
 from vrcda_tf.training.optimizer import Optimizer
 
 Gradients = dict[str, tf.Tensor]
+
+
+class Scheduled(NamedTuple):
+    """What changes from one step to the next. In the graph, each is a tensor."""
+
+    number: Any
+    rate: Any
+    done: Any  # The share of the phase that is behind it.
+    encoder_rate: Any = 0.0
 
 
 class Steps:
@@ -25,10 +34,8 @@ class Steps:
         self._apply = devices.compile(optimizer.apply)
         self._run = tf.function(self._loop, autograph=False)
 
-    def __call__(
-        self, batches: Iterator[Batch], schedule: list[tuple[int, float, float]], stop: bool
-    ) -> Totals:
-        """Takes a step for each number, learning rate and share of the phase done. Totals are summed.
+    def __call__(self, batches: Iterator[Batch], schedule: list[Scheduled], stop: bool) -> Totals:
+        """Takes each step of the schedule. Totals are summed.
 
         `skipped` counts the steps with non-finite gradients. `stop` is above 0 if any worker wishes to.
         """
@@ -41,23 +48,21 @@ class Steps:
 
         def step(i: tf.Tensor) -> Totals:
             totals = self._strategy.run(
-                self._step, (next(batches), *(column[i] for column in schedule), stop)
+                self._step, (next(batches), Scheduled(*(column[i] for column in schedule)), stop)
             )
             return self._strategy.experimental_local_results(totals)[0]
 
         return _sum(step, count if self.most_steps > 1 else 1)
 
-    def _step(
-        self, batch: Batch, number: tf.Tensor, rate: tf.Tensor, done: tf.Tensor, stop: tf.Tensor
-    ) -> Totals:
+    def _step(self, batch: Batch, now: Scheduled, stop: tf.Tensor) -> Totals:
         replica, passes = tf.distribute.get_replica_context(), self._passes
-        first = (number * replica.num_replicas_in_sync + replica.replica_id_in_sync_group) * passes
+        first = (now.number * replica.num_replicas_in_sync + replica.replica_id_in_sync_group) * passes
         parts = [tf.reshape(x, [passes, x.shape[0] // passes, *x.shape[1:]]) for x in batch]
         gradients, totals = _sum(
-            lambda i: self.gradients(Batch(*(x[i] for x in parts)), first + i, done), passes
+            lambda i: self.gradients(batch._make(x[i] for x in parts), first + i, now.done), passes
         )
         gradients, totals = replica.all_reduce("sum", (gradients, totals | {"stop": tf.identity(stop)}))
-        finite = self._apply(gradients, totals["captions"], rate)
+        finite = self._apply(gradients, totals["captions"], now.rate, now.encoder_rate)
         counted = {name: tf.where(finite, total, 0.0) for name, total in totals.items()}
         return counted | {"stop": totals["stop"], "skipped": 1 - tf.cast(finite, tf.float32)}
 

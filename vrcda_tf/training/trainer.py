@@ -23,7 +23,7 @@ from vrcda_tf.runs.settings import PHASES, Hardware, Training
 from vrcda_tf.training import advice, corpus, failures, run_setup, signals
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
-from vrcda_tf.training.initialization import initial_weights
+from vrcda_tf.training.initialization import initial_encoder_weights, initial_weights
 from vrcda_tf.training.loop import Loop
 from vrcda_tf.training.objectives import make_objective
 from vrcda_tf.training.optimizer import Optimizer
@@ -31,6 +31,7 @@ from vrcda_tf.training.progress import Progress
 from vrcda_tf.training.run_setup import Request
 from vrcda_tf.training.run_writer import RunWriter
 from vrcda_tf.training.steps import Steps
+from vrcda_tf.training.tuning import Tuning
 from vrcda_tf.training.validation import Validation
 
 OnEpoch = Callable[[dict[str, Any]], object]
@@ -86,7 +87,7 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
         contextlib.ExitStack() as held,
     ):
         # These may still find a mistake in the settings, so they come before anything is written.
-        arrays = {} if stored else initial_weights(run, trainer.model, trainer.captions)
+        arrays = {} if stored else trainer.initial_weights()
         photos = None if stored and files.exists(run.file(PHOTO_KEYS)) else trainer.photo_keys(not stored)
         if devices.is_chief:
             held.enter_context(run_setup.claimed(run.path))
@@ -129,6 +130,21 @@ class Trainer:
             keras.utils.set_random_seed(run.training.seed)
             return Captioner(run.config, len(run.vocabulary), run.channels, dtype=self.devices.policy)
 
+    @functools.cached_property
+    def tuning(self) -> Tuning | None:
+        """The encoder, if the run has fine-tuned weights for it. Otherwise the stored features are read."""
+        with self.devices.strategy.scope():
+            return Tuning(self.run, self.devices.policy) if self.run.tuned_blocks else None
+
+    @property
+    def variables(self) -> dict[str, tf.Variable]:
+        """All the weights that the run stores."""
+        return weights.named(self.model) | (self.tuning.variables if self.tuning else {})
+
+    def initial_weights(self) -> dict[str, np.ndarray]:
+        arrays = initial_weights(self.run, self.model, self.captions)
+        return arrays | (initial_encoder_weights(self.run, self.tuning) if self.tuning else {})
+
     def photo_keys(self, is_new: bool) -> np.ndarray:
         """The keys of the training photos. A new run adds those of the run that it starts from."""
         source = self.run.training.init_from
@@ -139,7 +155,8 @@ class Trainer:
         """A phase's examples. No one caption or image sets the shape of their batches."""
         settings, max_words = self.run.training, self.run.config.max_words
         folders, folder_weights = zip(*self.data.trained, strict=True)
-        make = functools.partial(pipeline.TrainingSet, folders, self.captions, folder_weights)
+        photos: dict[str, Any] = {"pixels": True, "augment": self.tuning.augment} if self.tuning else {}
+        make = functools.partial(pipeline.TrainingSet, folders, self.captions, folder_weights, **photos)
         if phase == "xe":
             return make(
                 group_size=settings.captions_per_image,
@@ -161,9 +178,11 @@ class Trainer:
             return
         devices.say(None if devices.hardware.tpu else unused_gpu_warning())
         devices.say(f"Training on {devices.describe()}.")
-        variables = weights.named(self.model)
+        variables = self.variables
         weights.assign(variables, arrays)
-        validate = Validation(self.model, run.vocabulary, self.data, devices) if self.data.validated else None
+        validate = None
+        if self.data.validated:
+            validate = Validation(self.model, run.vocabulary, self.data, devices, self.tuning)
 
         with signals.caught() as received:
             for phase in phases:
@@ -183,10 +202,12 @@ class Trainer:
 
     def steps(self, phase: str) -> tuple[Steps, Optimizer]:
         """A phase's training step, and its new optimizer."""
-        model, settings = self.model, self.run.training
+        model, tuning, settings = self.model, self.tuning, self.run.training
+        frozen = weights.frozen(model) | (tuning.frozen if tuning else set())
         with self.devices.strategy.scope():
-            optimizer = Optimizer(weights.named(model), settings, frozen=weights.frozen(model))
+            optimizer = Optimizer(self.variables, settings, frozen)
             objective = make_objective(phase, model, settings, self.run.vocabulary, self.captions)
+        objective = tuning.from_pixels(objective) if tuning else objective
         return Steps(objective, optimizer, self.devices, f"{settings.seed}/{phase}"), optimizer
 
     def batches(self, examples: pipeline.TrainingSet, progress: Progress) -> Iterator[pipeline.Batch]:

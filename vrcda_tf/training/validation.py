@@ -1,6 +1,7 @@
 """Greedy CIDEr and the loss on validation splits, with their images shared among the replicas."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.training import corpus
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
+from vrcda_tf.training.tuning import Tuning
 
 _IMAGES_PER_REPLICA = 50
+_PHOTOS_PER_REPLICA = 16  # Through the encoder, each takes far more memory.
 _LOSS_CAPTIONS = 5  # The loss is taken over the first so many of each image.
 _SAMPLES = 5
 
@@ -30,16 +33,23 @@ class Validation:
     """Validates a model on each data folder that has a validation split."""
 
     def __init__(
-        self, model: Captioner, vocabulary: Vocabulary, data: TrainingData, devices: Devices
+        self,
+        model: Captioner,
+        vocabulary: Vocabulary,
+        data: TrainingData,
+        devices: Devices,
+        tuning: Tuning | None = None,
     ) -> None:
+        self._reads_pixels = tuning is not None
         self._vocabulary, self._length = vocabulary, model.config.max_words + 1
         self._splits = {data.name(folder): _Split.read(folder, vocabulary) for folder in data.validated}
         images = [references for split in self._splits.values() for references in split.references]
-        self._batch_size = devices.replicas * min(_IMAGES_PER_REPLICA, -(-len(images) // devices.replicas))
+        most = _PHOTOS_PER_REPLICA if tuning else _IMAGES_PER_REPLICA
+        self._batch_size = devices.replicas * min(most, -(-len(images) // devices.replicas))
         self._captions = min(_LOSS_CAPTIONS, max(1, *map(len, images)))
 
-        def forward(regions: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            memory = model.prepare(regions, mask)
+        def forward(images: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            memory = model.prepare(tuning.regions(images) if tuning else images, mask)
             return model.greedy(memory), model.teacher_force(memory, captions)["log_prob"]
 
         self.forward = devices.spread(devices.compile(forward))
@@ -54,15 +64,12 @@ class Validation:
     def _validate(self, split: "_Split") -> Result:
         written: list[list[int]] = []
         loss = words = 0.0
-        for batch in pipeline.in_order(split.data, "val", self._batch_size):
-            count = len(batch.mask)
+        for images, mask in self._batches(split.data):
+            count = len(mask)
             targets, real = self._targets(split.references[len(written) : len(written) + count])
-            filled = (
-                np.arange(self._batch_size) % count
-            )  # Shapes are static, so the last batch repeats itself.
-            ids, log_probs = self.forward(
-                *(np.asarray(x)[filled] for x in (batch.regions, batch.mask, targets))
-            )
+            # Shapes are static, so the last batch repeats itself.
+            filled = np.arange(self._batch_size) % count
+            ids, log_probs = self.forward(*(np.asarray(x)[filled] for x in (images, mask, targets)))
             written += ids[:count].tolist()
             loss, words = loss - float(log_probs[:count][real].sum()), words + int(real.sum())
 
@@ -72,6 +79,13 @@ class Validation:
         shown = range(0, len(captions), -(-len(captions) // _SAMPLES))
         samples = [f"{split.names[i]}: {captions[i]}\n  reference: {''.join(truths[i][:1])}" for i in shown]
         return Result({"CIDEr": cider, "validation_loss": loss / max(words, 1)}, "\n".join(samples))
+
+    def _batches(self, data: DataFolder) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
+        """The regions or the pixels, each with the regions' mask."""
+        if not self._reads_pixels:
+            return (batch[:2] for batch in pipeline.in_order(data, "val", self._batch_size))
+        photos = pipeline.pixels_in_order(data, "val", self._batch_size)
+        return ((rgb, tf.ones([len(rgb), data.regions], tf.bool)) for rgb in photos)
 
     def _targets(self, references: corpus.Words) -> tuple[np.ndarray, np.ndarray]:
         """Ids [B, S, T], and their mask."""
