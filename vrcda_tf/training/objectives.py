@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import tensorflow as tf
 
@@ -17,7 +16,7 @@ from vrcda_tf.training.reward import RewardFunction, make_reward
 
 Totals = dict[str, tf.Tensor]  # Always with `captions`, the number that the loss is a sum over.
 # From a batch, its random key and the share of the phase that is done, to the loss and the totals.
-Objective = Callable[[Any, RandomKey, tf.Tensor], tuple[tf.Tensor, Totals]]
+Objective = Callable[[Batch, RandomKey, tf.Tensor], tuple[tf.Tensor, Totals]]
 
 
 def make_objective(

@@ -207,8 +207,7 @@ class Trainer:
         with self.devices.strategy.scope():
             optimizer = Optimizer(self.variables, settings, frozen)
             objective = make_objective(phase, model, settings, self.run.vocabulary, self.captions)
-        objective = tuning.from_pixels(objective) if tuning else objective
-        return Steps(objective, optimizer, self.devices, f"{settings.seed}/{phase}"), optimizer
+        return Steps(objective, optimizer, self.devices, f"{settings.seed}/{phase}", tuning), optimizer
 
     def batches(self, examples: pipeline.TrainingSet, progress: Progress) -> Iterator[pipeline.Batch]:
         settings, replicas = self.run.training, self.devices.replicas

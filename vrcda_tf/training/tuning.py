@@ -4,17 +4,15 @@ import tensorflow as tf
 
 from tfrecords_tools.encoders import blocks, encoder, views
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.records.pipeline import Batch, PixelBatch
-from vrcda_tf.layers.randomness import RandomKey
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.tuned_encoder import PREFIX
-from vrcda_tf.training.objectives import Objective, Totals
 
 
 class Tuning:
     """A run's encoder, with its pretrained weights. Make it in the strategy's scope.
 
     The network always runs as in inference, so batch normalization keeps its statistics and dropout is off.
+    It is kept out of XLA, whose gradients of convolutions are several times slower on a CPU.
 
     Attributes:
         variables: The weights that the run owns, by their keys in its files.
@@ -39,11 +37,3 @@ class Tuning:
     def regions(self, pixels: tf.Tensor) -> tf.Tensor:
         """The regions [B, R, C] of RGB [B, height, width, 3]."""
         return self._encoder.encode_float(pixels)[0]
-
-    def from_pixels(self, objective: Objective) -> Objective:
-        """The same loss, for batches of pixels."""
-
-        def encoded(batch: PixelBatch, random: RandomKey, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
-            return objective(Batch(self.regions(batch.pixels), *batch[1:]), random, done)
-
-        return encoded

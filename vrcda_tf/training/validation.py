@@ -48,11 +48,15 @@ class Validation:
         self._batch_size = devices.replicas * min(most, -(-len(images) // devices.replicas))
         self._captions = min(_LOSS_CAPTIONS, max(1, *map(len, images)))
 
-        def forward(images: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            memory = model.prepare(tuning.regions(images) if tuning else images, mask)
+        @devices.compile
+        def decode(regions: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            memory = model.prepare(regions, mask)
             return model.greedy(memory), model.teacher_force(memory, captions)["log_prob"]
 
-        self.forward = devices.spread(devices.compile(forward))
+        def forward(images: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return decode(tuning.regions(images) if tuning else images, mask, captions)
+
+        self.forward = devices.spread(forward)
 
     def __call__(self) -> Result:
         """The first folder's `CIDEr` and `validation_loss`, and if there are more, all under `folders`."""
