@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from experiments.study.summary import Systems
 
+_COLOURS = [*(f"C{n}" for n in range(10)), "black", "navy"]
+
 
 def save(systems: Systems, path: pathlib.Path) -> None:
     with matplotlib.rc_context(
@@ -26,7 +28,7 @@ def draw(systems: Systems) -> Figure:
     sweep.set(title="Validation, beam 3", xlabel="μ")
     legend = {}
     for index, (name, results) in enumerate(systems.items()):
-        colour = f"C{index}"
+        colour = _COLOURS[index % len(_COLOURS)]
         for result in results:
             history = result["history"]
             _line(curves, {n: row["CIDEr"] for n, row in enumerate(history, 1)}, colour, filled=False)

@@ -13,6 +13,8 @@ Systems = dict[str, Results]  # The seeds of each model and encoder.
 
 _PHASES = {"xe": "cross-entropy", "scst": "SCST"}
 _BASELINE, _ENCODER = "updown", "resnet50"
+_GATES = ("vrcda", "vrcda_softmax")  # The same model with the default gate, and with the one that shuts.
+_BETAS = ("β, function words", "β, content words")
 # CIDEr over the baseline on COCO, as the papers give it. The ON-LSTM paper's baseline is soft attention.
 _PUBLISHED = {
     "vrcda_pa": {"xe": "+0.3", "scst": "+2.8"},
@@ -35,6 +37,8 @@ def read(folder: pathlib.Path) -> Systems:
 def markdown(systems: Systems) -> str:
     parts = [
         _scores(systems),
+        _gate_cost(systems),
+        _gates_by_seed(systems),
         _means(systems, "second_pass", "Validation CIDEr", 100, ".1f"),
         _means(systems, "gates", "Validation mean", 1, ".2g"),
         _means(systems, "parse_trees", "Test captions' parses", 1, ".4g"),
@@ -44,7 +48,6 @@ def markdown(systems: Systems) -> str:
 
 
 def _scores(systems: Systems) -> list[list[str]]:
-    """A difference is bootstrapped over images, each with its mean CIDEr over the seeds."""
     rows = [
         ["Test split", "Phase", "Seeds", "BLEU-4", "CIDEr ± deviation", "Over updown [95%]", "Paper, COCO"]
     ]
@@ -55,14 +58,33 @@ def _scores(systems: Systems) -> list[list[str]]:
             )
             spread, gain = f" ± {cider.std(ddof=1):.1f}" if len(results) > 1 else "", ""
             if name != _BASELINE and _BASELINE in systems:
-                pair = (
-                    100 * np.mean([r["test_CIDEr"][phase] for r in x], 0)
-                    for x in (results, systems[_BASELINE])
-                )
-                gap = bootstrap.paired(*pair)
-                gain = f"{gap.value:+.1f} [{gap.low:+.1f}, {gap.high:+.1f}]"
+                gain = _difference(results, systems[_BASELINE], phase)
             scores = f"{bleu.mean():.1f}", f"{cider.mean():.1f}{spread}", gain
             rows.append([name, label, str(len(results)), *scores, _PUBLISHED.get(name, {}).get(phase, "")])
+    return rows
+
+
+def _difference(results: Results, others: Results, phase: str) -> str:
+    """Bootstrapped over images, each with its mean CIDEr over the seeds."""
+    gap = bootstrap.paired(
+        *(100 * np.mean([r["test_CIDEr"][phase] for r in x], 0) for x in (results, others))
+    )
+    return f"{gap.value:+.1f} [{gap.low:+.1f}, {gap.high:+.1f}]"
+
+
+def _gate_cost(systems: Systems) -> list[list[str]]:
+    if not systems.keys() >= set(_GATES):
+        return []
+    default, softmax = (systems[name] for name in _GATES)
+    gaps = [_difference(default, softmax, phase) for phase in _PHASES]
+    return [["Test CIDEr [95%]", *_PHASES.values()], [" − ".join(_GATES), *gaps]]
+
+
+def _gates_by_seed(systems: Systems) -> list[list[str]]:
+    rows = [["Validation mean", "Seed", *_BETAS]]
+    for name in _GATES:
+        for result in systems.get(name, []):
+            rows.append([name, str(result["seed"]), *(f"{result['gates'][kind]:.2g}" for kind in _BETAS)])
     return rows
 
 

@@ -21,9 +21,9 @@ from vrcda_tf.runs.run import Run
 from vrcda_tf.training import corpus
 
 WIDTH = 256
-WIDE = "updown_wide"  # `updown` with as many weights as `vrcda`.
+WIDE = "updown_wide"  # `updown` with as many weights as `SOFTMAX`.
 REREAD = "vrcda_reread"  # `vrcda` by the likeliest other reading of its gate and of its loss.
-GATES = {"vrcda_sigmoid": "sigmoid", "vrcda_shared": "shared"}  # Other trials have the softmax gate.
+SOFTMAX = "vrcda_softmax"  # `vrcda` with the gate that tends to shut.
 _GRIDS = {"resnet50": ["--grid=6"], "siglip_base": ["--grid=7"], "detr": []}
 
 
@@ -61,9 +61,10 @@ class Trial:
                 "--draft_loss=0",
                 "--draft_dropout=0",
             ]
-        if self.model in GATES:
-            return ["--model=vrcda", f"--width={WIDTH}", f"--beta={GATES[self.model]}"]
-        return [f"--model={self.model}", f"--width={WIDTH}", "--beta=softmax"]
+        if self.model == SOFTMAX:
+            return ["--model=vrcda", f"--width={WIDTH}", "--beta=softmax"]
+        gate = "shared" if self.model == "vrcda" else "softmax"  # As the result files have it.
+        return [f"--model={self.model}", f"--width={WIDTH}", f"--beta={gate}"]
 
 
 STUDIES = {
@@ -73,16 +74,17 @@ STUDIES = {
     ],
     "width": [Trial(WIDE)],
     "readings": [Trial(REREAD)],
-    "gates": [Trial(model, seed=seed) for seed in range(3) for model in GATES],
-    "encoders": [Trial("vrcda", encoder) for encoder in _GRIDS],
+    "gates": [Trial(model, seed=seed) for seed in range(3) for model in ("vrcda", SOFTMAX)],
+    "encoders": [Trial(SOFTMAX, encoder) for encoder in _GRIDS],
 }
 
 
 def matching_width(words: int, channels: int, width: int = WIDTH) -> int:
-    """The width at which `updown` has the number of weights of `vrcda`. That number is quadratic in it."""
+    """The width at which `updown` has the number of weights of `SOFTMAX`. That number is quadratic in it."""
 
     def weights(model: str) -> np.poly1d:
-        counts = [Captioner(ModelConfig(model, small), words, channels).count_params() for small in (1, 2, 3)]
+        configs = [ModelConfig(model, small, beta="softmax") for small in (1, 2, 3)]
+        counts = [Captioner(config, words, channels).count_params() for config in configs]
         return np.poly1d(np.polyfit((1, 2, 3), counts, 2))
 
     return round(max((weights("updown") - weights("vrcda")(width)).roots))

@@ -23,23 +23,33 @@ def write_result(folder, model, seed, ciders):
         "history": [{"phase": phase, "CIDEr": x, "seconds": 120} for phase, x in HISTORY],
         "second_pass": {"μ = 0.0": 0.25, "μ = 0.5": 0.75, "The draft": 0.1} if model == "vrcda" else {},
         "parse_trees": {},
-        "gates": {"β": seed},
+        "gates": {"β, function words": seed, "β, content words": seed / 2},
     }
     result |= {"test": {"xe": scores, "scst": scores}, "test_CIDEr": {"xe": ciders, "scst": ciders}}
     (folder / f"{model}-{seed}.json").write_text(json.dumps(result))
+
+
+def table_rows(folder):
+    lines = summary.markdown(summary.read(folder)).splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
 
 
 def test_the_tables_average_the_seeds_and_pair_the_images(tmp_path):
     write_result(tmp_path, "updown", 0, [0.1, 0.5, 0.9])
     write_result(tmp_path, "vrcda", 0, [0.2, 0.5, 1.1])
     write_result(tmp_path, "vrcda", 1, [0.4, 0.9, 1.1])
-    rows = [
-        [cell.strip() for cell in line.split("|")[1:-1]]
-        for line in summary.markdown(summary.read(tmp_path)).splitlines()
-    ]
+    rows = table_rows(tmp_path)
     assert ["vrcda", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+20.0, +20.0]", "+3.9"] in rows
-    assert ["β", "0", "0.5"] in rows
+    assert ["β, function words", "0", "0.5"] in rows
     assert ["vrcda", "1", "2.5 M", "50.0", "75.0", "6", "2 × Z80"] in rows
+
+
+def test_the_gates_are_compared_seed_by_seed_and_image_by_image(tmp_path):
+    write_result(tmp_path, "vrcda", 1, [0.3, 0.6, 1.2])
+    write_result(tmp_path, "vrcda_softmax", 1, [0.2, 0.5, 1.1])
+    rows = table_rows(tmp_path)
+    assert [r"vrcda − vrcda\_softmax", "+10.0 [+10.0, +10.0]", "+10.0 [+10.0, +10.0]"] in rows
+    assert ["vrcda", "1", "1", "0.5"] in rows
 
 
 def test_the_manual_has_the_tables_of_the_result_files():
@@ -62,7 +72,7 @@ def test_every_model_has_its_first_seed_before_any_has_a_second():
 
 def test_the_widened_updown_is_the_nearest_in_weights():
     def weights(model, width):
-        return Captioner(ModelConfig(model, width), 50, 12).count_params()
+        return Captioner(ModelConfig(model, width, beta="softmax"), 50, 12).count_params()
 
     width, wanted = trials.matching_width(50, 12, 32), weights("vrcda", 32)
     assert min((width - 1, width, width + 1), key=lambda w: abs(weights("updown", w) - wanted)) == width

@@ -49,9 +49,9 @@ class ModelConfig:
     draft_dropout: Annotated[float, "Share of the draft's words that training hides."] = 0.1
     beta: Annotated[
         Literal["softmax", "sigmoid", "shared"],
-        "The sentinel gate of relevance attention. sigmoid: β = σ(b). softmax: β competes with the regions' "
-        "attention scores, and tends to shut. shared: softmax, with b scored by the attention's own weights.",
-    ] = "sigmoid"
+        "The sentinel gate of relevance attention. shared: β competes with the regions in a softmax, scored "
+        "by the same weights. softmax: scored by weights of its own, and tends to shut. sigmoid: β = σ(b).",
+    ] = "shared"
     attention: Annotated[
         str | None, "Replaces an Up-Down model's visual attention: additive, relevance, or a --plugin's."
     ] = None
