@@ -55,7 +55,7 @@ def test_a_version_appears_whole_or_not_at_all(interruption, vrcda, feature_run,
         seen.extend(os.listdir(tmp_path))
         raise interruption
 
-    monkeypatch.setattr(saved_model, "_save_graph", lambda *_: None)
+    monkeypatch.setattr(saved_model, "_save_graph", lambda *_, **__: None)
     monkeypatch.setattr(saved_model, "require_servable", lambda *_: None)
     monkeypatch.setattr(warm_up, "write", fail)  # The last file.
     status = 130 if interruption is KeyboardInterrupt else 1
@@ -106,7 +106,7 @@ def test_a_path_may_hold_a_tilde_brackets_and_commas(vrcda, feature_run, records
 )
 def test_a_graph_that_tf_serving_cannot_run_is_refused(function, cause, feature_run, tmp_path, monkeypatch):
     signature = tf.function(lambda x: {"y": function(x)}, [tf.TensorSpec([None])], autograph=False)
-    monkeypatch.setattr(signatures, "build", lambda *_: signature)
+    monkeypatch.setattr(signatures, "build", lambda *_, **__: signature)
     with pytest.raises(vrcda_tf.UserError, match=cause):
         saved_model.export([feature_run], str(tmp_path))
     assert not os.listdir(tmp_path)
