@@ -23,9 +23,9 @@ class RandomKey:
         return dataclasses.replace(self, seed=f"{self.seed}/{scope}")
 
     def uniform(self, name: str, shape: tf.Tensor | tf.TensorShape) -> tf.Tensor:
-        return tf.random.stateless_uniform(
-            shape, tf.stack([self._stream(name) + self.time_step, self.counter])
-        )
+        seed = tf.stack([self._stream(name) + self.time_step, self.counter])
+        # Philox is the default on a CPU too. Named, it gives the same numbers, and XLA draws masks faster.
+        return tf.random.stateless_uniform(shape, seed, alg="philox")
 
     def seed_layers(self, model: keras.Model) -> None:
         """Sets the generators of Keras's own random layers, such as `Dropout`, from this key."""
