@@ -16,7 +16,7 @@ from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.evaluation import evaluate, metrics, results
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import photo_keys, weights
-from vrcda_tf.runs.run import PHOTO_KEYS, Run
+from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
 
 REFERENCES = scenes.references(30)
@@ -36,7 +36,7 @@ def write_run(path, data, tokenizer="ptb"):
     run = Run(path, ModelConfig(), Training(), vocabulary, None, 1, 1, data.path, data.fingerprint)
     write_weights(run, 1.0)
     storage.write_json(run.file("history.json"), [{"phase": "xe", "epoch": 1, "CIDEr": 0.5}])
-    photo_keys.write(run.file(PHOTO_KEYS), photo_keys.of(data, data.images("train")))
+    photo_keys.write(run.file(photo_keys.FILE), photo_keys.of(data, data.images("train")))
     run.save()
     return run
 
@@ -148,7 +148,7 @@ def test_data_that_was_prepared_again_with_other_splits_is_refused(
 ):
     write_data("data", test=range(2, 22))
     if not has_record:
-        os.remove(f"a/{PHOTO_KEYS}")
+        os.remove(f"a/{photo_keys.FILE}")
     for command in (["evaluate", "--run_dir=a"], ["compare", "a", "b"]):
         refusal = vrcda(*command, status=1).err
         assert "data was prepared again" in refusal and message in refusal

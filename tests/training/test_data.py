@@ -10,6 +10,7 @@ from hypothesis import strategies
 
 from tests.training.runs import assert_same, recaptioned
 from tfrecords_tools.io.errors import UserError
+from vrcda_tf.runs.photo_keys import trained_on
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training import batch_sizes, launch
@@ -62,7 +63,7 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
     chosen, other = row["folders"].values()
     assert chosen["CIDEr"] == row["CIDEr"] != other["CIDEr"]
     assert chosen["validation_loss"] == row["validation_loss"] != other["validation_loss"]
-    assert len(run.trained_on(tiny_data, "val")) == 8 and run.trained_on(tiny_data, "test") == []
+    assert len(trained_on(run, tiny_data, "val")) == 8 and trained_on(run, tiny_data, "test") == []
 
     broken = shutil.copytree(run, tmp_path / "broken")
     max(broken.glob("checkpoints/*.npz")).unlink()

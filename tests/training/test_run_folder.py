@@ -10,6 +10,7 @@ import pytest
 from tests.training.runs import recaptioned
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.models import plugins
+from vrcda_tf.runs.photo_keys import trained_on
 from vrcda_tf.runs.run import Run
 from vrcda_tf.training import launch
 
@@ -68,16 +69,16 @@ def test_the_best_weights_are_found_without_the_history(tiny_data, tmp_path, no_
 def test_a_run_knows_its_training_photos_in_a_folder_with_other_splits(tiny_data, finished, tmp_path):
     moved = [image.name for image in tiny_data.images("train")[:5]]
     again = recaptioned(tiny_data, tmp_path, lambda i: (["new text"], "test" if i.name in moved else i.split))
-    assert sorted(Run.open(finished).trained_on(again, "test")) == sorted(moved)
-    assert Run.open(finished).trained_on(again, "val") == []
+    assert sorted(trained_on(Run.open(finished), again, "test")) == sorted(moved)
+    assert trained_on(Run.open(finished), again, "val") == []
 
 
 def test_a_version_0_1_run_knows_them_while_its_data_is_there(released):
     run = Run.open(released)
     data = run.open_data(shutil.copytree(run.data_dir, released.parent / "copy"))
-    assert (len(run.trained_on(data, "train")), run.trained_on(data, "test")) == (64, [])
+    assert (len(trained_on(run, data, "train")), trained_on(run, data, "test")) == (64, [])
     shutil.rmtree(run.data_dir)
-    assert run.trained_on(data, "test") is None
+    assert trained_on(run, data, "test") is None
 
 
 def test_a_run_names_its_plugin_and_does_not_import_it(tiny_data, tmp_path, monkeypatch, no_steps):

@@ -91,6 +91,29 @@ def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, ti
     np.testing.assert_allclose(*(x.load_model()(*images[:2], captions) for x in (run, source)), atol=1e-4)
 
 
+@pytest.mark.parametrize("tied", [False, True])
+def test_init_from_can_add_a_context_pass(vrcda, tiny_data, tmp_path, no_steps, tied):
+    flags = "--xe_epochs=1", "--scst_epochs=0", f"--tie_embeddings={tied}"
+    vrcda(*command(tiny_data, tmp_path / "first", "--model=vrcda_pa", *flags))
+    data = recaption(tiny_data, tmp_path, lambda caption, _: caption.replace("square", "box"))
+    flags = *flags, f"--init_from={tmp_path / 'first'}", "--seed=1"
+    vrcda(*command(data, tmp_path / "second", "--model=vrcda", *flags))
+    first, second = (Run.open(tmp_path / name) for name in ("first", "second"))
+    regions, mask, _ = next(iter(pipeline.in_order(data, "val", 8)))
+    captions = tf.constant([[[*first.vocabulary.encode(["a", "large", "red", "circle"]), 0]]] * 8)
+    before, after = (
+        model.teacher_force(model.prepare(regions, mask), captions)
+        for model in (first.load_model(), second.load_model())
+    )
+    np.testing.assert_allclose(after["first_pass_log_prob"], before["log_prob"], atol=1e-4)
+    assert not np.allclose(after["log_prob"], before["log_prob"], atol=1e-4)
+    arrays = second.read_weights()
+    np.testing.assert_equal(arrays["logits2/bias"], arrays["logits1/bias"])
+
+    said = vrcda(*command(data, tmp_path / "other", "--model=vrcda_gc", *flags), status=1).err
+    assert "was trained with --model=vrcda_pa, not vrcda_gc" in said
+
+
 def test_init_from_does_not_take_a_chinese_sentence_for_a_word(vrcda, tiny_data, tiny_run, tmp_path):
     data = recaption(tiny_data, tmp_path, lambda *_: "一只狗在草地上跑")
     said = vrcda(*command(data, tmp_path / "run", f"--init_from={tiny_run().path}"), status=1).err

@@ -6,6 +6,7 @@ from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import some
 from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
 
 
@@ -24,7 +25,7 @@ def check_held_out(run: Run, data: DataFolder, split: str, insist: bool = False)
     """
     if split == "train":
         return []
-    seen = run.trained_on(data, split)
+    seen = photo_keys.trained_on(run, data, split)
     prepared_again = _is_same_path(data.path, run.data_dir) and data.fingerprint != run.fingerprint
     if seen:
         problem = f"{run.path} was trained on photos of the {split} split of {data.path}: {some(seen)}."

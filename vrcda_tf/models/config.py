@@ -97,3 +97,9 @@ class ModelConfig:
             self.model != "transformer" or self.width % self.heads == 0,
             f"--width={self.width} must be a multiple of --heads={self.heads}.",
         )
+
+
+def adds_context_pass(first: str, second: str) -> bool:
+    """Whether the second model is the first with a context pass, as `vrcda` is to `vrcda_pa`."""
+    cells = MODELS.get(first)
+    return isinstance(cells, tuple) and not cells[2] and MODELS.get(second) == (*cells[:2], True)

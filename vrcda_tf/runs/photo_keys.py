@@ -17,6 +17,9 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.runs.run import Run
+
+FILE = "training-photos.npy"  # In a run folder.
 
 _LONG_NUMBER = re.compile(r"[1-9]\d{5}")
 
@@ -30,6 +33,20 @@ def matches(keys: np.ndarray, data: DataFolder, split: str) -> list[str]:
     """The names of a split's photos that have one of the keys."""
     known = set(keys.tolist())
     return [image.name for image in data.images(split) if not known.isdisjoint(_keys(data, image))]
+
+
+def of_run(run: Run) -> np.ndarray | None:
+    """The keys of the photos that a run, or one that it was fine-tuned from, has trained on, if known."""
+    if files.exists(run.file(FILE)):
+        return read(run.file(FILE))
+    data = run.unchanged_local_data()
+    return of(data, data.images("train")) if data else None
+
+
+def trained_on(run: Run, data: DataFolder, split: str) -> list[str] | None:
+    """The names of a split's photos that are among `of_run`'s, or None if those are not known."""
+    keys = of_run(run)
+    return None if keys is None else matches(keys, data, split)
 
 
 def write(path: str, keys: np.ndarray) -> None:

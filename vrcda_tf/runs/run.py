@@ -21,7 +21,7 @@ from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs import photo_keys, shipped
+from vrcda_tf.runs import shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.settings import PHASES, Checkpoint, Path, Precision, Training
 
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
 HISTORY = "history.json"
-PHOTO_KEYS = "training-photos.npy"
 
 Recipes = Mapping[str, Mapping[str, Any]]
 
@@ -142,25 +141,13 @@ class Run:
         self.require_pixels(data)
         return data
 
-    def trained_on(self, data: DataFolder, split: str) -> list[str] | None:
-        """Finds the photos of a split that this run, or one that it was fine-tuned from, has trained on.
-
-        Args:
-            data: Any data folder.
-            split: One of its splits.
-
-        Returns:
-            Their names, or None if the run keeps no record and its own data folder is gone or has changed.
-        """
-        keys = self.training_photo_keys()
-        return None if keys is None else photo_keys.matches(keys, data, split)
-
-    def training_photo_keys(self) -> np.ndarray | None:
-        """The `photo_keys` of its training photos, if they are known."""
-        if files.exists(self.file(PHOTO_KEYS)):
-            return photo_keys.read(self.file(PHOTO_KEYS))
-        data = self._unchanged_local_data()
-        return photo_keys.of(data, data.images("train")) if data else None
+    def unchanged_local_data(self) -> DataFolder | None:
+        """The run's one data folder, if it is on this machine as it was in training."""
+        manifest = os.path.join(self.data_dir, DATA_MANIFEST)
+        if len(self.sources) != 1 or files.is_remote(manifest) or not files.exists(manifest):
+            return None
+        data = DataFolder.open(self.data_dir)
+        return data if data.fingerprint == self.fingerprint else None
 
     def save(self) -> None:
         """Writes all but the weights, and the manifest last."""
@@ -252,7 +239,7 @@ class Run:
 
     def require_own_vocabulary(self) -> None:
         """Checks the vocabulary of a version 0.1 run, which stored no digest, against its data folder."""
-        data = None if self.vocabulary_is_verified else self._unchanged_local_data()
+        data = None if self.vocabulary_is_verified else self.unchanged_local_data()
         if data:
             captions = self.vocabulary.tokenize([c for image in data.images("train") for c in image.captions])
             built = Vocabulary.build([*filter(None, captions)], self.training.min_count).words
@@ -285,14 +272,6 @@ class Run:
         rows = [weights.read(path)[1] for path in map(self.best_path, PHASES) if files.exists(path)]
         require(all(rows), f"{self.file(HISTORY)} does not exist. Restore it from a copy.")
         return rows
-
-    def _unchanged_local_data(self) -> DataFolder | None:
-        """The run's one data folder, if it is on this machine as it was in training."""
-        manifest = os.path.join(self.data_dir, DATA_MANIFEST)
-        if len(self.sources) != 1 or files.is_remote(manifest) or not files.exists(manifest):
-            return None
-        data = DataFolder.open(self.data_dir)
-        return data if data.fingerprint == self.fingerprint else None
 
 
 def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.models import plugins
-from vrcda_tf.models.config import ARCHITECTURE, ModelConfig
+from vrcda_tf.models.config import ARCHITECTURE, ModelConfig, adds_context_pass
 from vrcda_tf.runs import shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.run import HISTORY, Recipes, Run
@@ -199,7 +199,9 @@ def _require_starting_point(source: Run, request: Request) -> None:
         f"--run_dir and --init_from both say {request.path}. Give a new --run_dir.",
     )
     source.require_same_features(request.data.main)
-    _require_same(source, source.config, request.config, ARCHITECTURE, "Leave that flag out")
+    may_grow = adds_context_pass(source.config.model, request.config.model)
+    kept = [name for name in ARCHITECTURE if not (name == "model" and may_grow)]
+    _require_same(source, source.config, request.config, kept, "Leave that flag out")
     require(
         settings.tokenizer in (None, source.vocabulary.tokenizer),
         f"{source.path} splits words by --tokenizer={source.vocabulary.tokenizer}. Leave that flag out.",

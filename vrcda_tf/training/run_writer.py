@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrecords_tools.io import files, storage
 from vrcda_tf.runs import photo_keys, weights
-from vrcda_tf.runs.run import HISTORY, PHOTO_KEYS, Run, best_epoch
+from vrcda_tf.runs.run import HISTORY, Run, best_epoch
 from vrcda_tf.training.board import Board
 from vrcda_tf.training.progress import Progress
 
@@ -31,7 +31,7 @@ class RunWriter:
             if name.endswith(storage.UNFINISHED):
                 files.remove(self._run.file(name))
         if training_photos is not None:
-            photo_keys.write(self._run.file(PHOTO_KEYS), training_photos)
+            photo_keys.write(self._run.file(photo_keys.FILE), training_photos)
         storage.write_json(self._run.file(HISTORY), progress.history)
         self._run.save()
 

@@ -17,8 +17,8 @@ from tfrecords_tools.io.errors import require
 from tfrecords_tools.records import pipeline
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs import weights
-from vrcda_tf.runs.run import PHOTO_KEYS, Run
+from vrcda_tf.runs import photo_keys, weights
+from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import PHASES, Hardware, Training
 from vrcda_tf.training import advice, corpus, failures, run_setup, signals
 from vrcda_tf.training.data import TrainingData
@@ -88,7 +88,8 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
     ):
         # These may still find a mistake in the settings, so they come before anything is written.
         arrays = {} if stored else trainer.initial_weights()
-        photos = None if stored and files.exists(run.file(PHOTO_KEYS)) else trainer.photo_keys(not stored)
+        is_recorded = stored and files.exists(run.file(photo_keys.FILE))
+        photos = None if is_recorded else trainer.training_photos(is_new=not stored)
         if devices.is_chief:
             held.enter_context(run_setup.claimed(run.path))
 
@@ -145,10 +146,10 @@ class Trainer:
         arrays = initial_weights(self.run, self.model, self.captions)
         return arrays | (initial_encoder_weights(self.run, self.tuning) if self.tuning else {})
 
-    def photo_keys(self, is_new: bool) -> np.ndarray:
+    def training_photos(self, is_new: bool) -> np.ndarray:
         """The keys of the training photos. A new run adds those of the run that it starts from."""
         source = self.run.training.init_from
-        inherited = Run.open(source).training_photo_keys() if source and is_new else None
+        inherited = photo_keys.of_run(Run.open(source)) if source and is_new else None
         return np.unique(np.concatenate([*self.data.photo_keys, *([] if inherited is None else [inherited])]))
 
     def training_set(self, phase: str) -> pipeline.TrainingSet:
