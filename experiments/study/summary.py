@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from vrcda_tf.evaluation import bootstrap, tables
+from vrcda_tf.evaluation import bootstrap, tables, tallies
 
 Results = list[dict[str, Any]]
 Systems = dict[str, Results]  # The seeds of each model and encoder.
 
 _PHASES = {"xe": "cross-entropy", "scst": "SCST"}
+_RESAMPLES = 2000
 _BASELINE, _ENCODER = "updown", "resnet50"
 _GATES = ("vrcda", "vrcda_softmax")  # The same model with the default gate, and with the one that shuts.
 _BETAS = ("β, function words", "β, content words")
@@ -65,10 +66,13 @@ def _scores(systems: Systems) -> list[list[str]]:
 
 
 def _difference(results: Results, others: Results, phase: str) -> str:
-    """Bootstrapped over images, each with its mean CIDEr over the seeds."""
-    gap = bootstrap.paired(
-        *(100 * np.mean([r["test_CIDEr"][phase] for r in x], 0) for x in (results, others))
-    )
+    """The gap in mean CIDEr, bootstrapped over the test images and over each system's seeds."""
+
+    def resampled(seeds: Results, system: int) -> bootstrap.Resampled:
+        scores = [tallies.mean(100 * np.array(seed["test_CIDEr"][phase])) for seed in seeds]
+        return bootstrap.resample_seeds(scores, _RESAMPLES, 0, system)
+
+    gap = resampled(results, 0).minus(resampled(others, 1))
     return f"{gap.value:+.1f} [{gap.low:+.1f}, {gap.high:+.1f}]"
 
 

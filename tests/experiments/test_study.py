@@ -36,10 +36,11 @@ def table_rows(folder):
 
 def test_the_tables_average_the_seeds_and_pair_the_images(tmp_path):
     write_result(tmp_path, "updown", 0, [0.1, 0.5, 0.9])
-    write_result(tmp_path, "vrcda", 0, [0.2, 0.5, 1.1])
-    write_result(tmp_path, "vrcda", 1, [0.4, 0.9, 1.1])
+    write_result(tmp_path, "vrcda", 0, [0.2, 0.6, 1.0])
+    write_result(tmp_path, "vrcda", 1, [0.4, 0.8, 1.2])
     rows = table_rows(tmp_path)
-    assert ["vrcda", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+20.0, +20.0]", "+3.9"] in rows
+    # The seeds gain 10 and 30, and a quarter of the resamples draw one of them twice.
+    assert ["vrcda", "SCST", "2", "20.0", "70.0 ± 14.1", "+20.0 [+10.0, +30.0]", "+3.9"] in rows
     assert ["β, function words", "0", "0.5"] in rows
     assert ["vrcda", "1", "2.5 M", "50.0", "75.0", "6", "2 × Z80"] in rows
 
