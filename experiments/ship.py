@@ -1,6 +1,6 @@
-"""Makes a run the package's shipped model: its best weights in float16, with no tie to a data folder.
+"""Makes a run the package's shipped model: its best weights in float16, with no tie to another folder.
 
-python -m experiments.ship --run_dir=work/runs/vrcda-siglip_base-0
+python -m experiments.ship --run_dir=RUN
 """
 
 import argparse
@@ -25,7 +25,8 @@ def ship(run: Run, folder: pathlib.Path) -> None:
     assert best, "The run has not finished an epoch."
     for old in folder.glob("*.npz"):
         old.unlink()
-    copy = dataclasses.replace(run, path=str(folder), data_dir="", fingerprint="")
+    training = dataclasses.replace(run.training, init_from=None)
+    copy = dataclasses.replace(run, path=str(folder), training=training, data_dir="", fingerprint="")
     weights.write(copy.best_path(best["phase"]), halves)
     storage.write_json(copy.file("history.json"), history)
     copy.save()

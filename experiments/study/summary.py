@@ -13,7 +13,9 @@ Systems = dict[str, Results]  # The seeds of each model and encoder.
 
 _PHASES = {"xe": "cross-entropy", "scst": "SCST"}
 _RESAMPLES = 2000
-_BASELINE, _ENCODER = "updown", "resnet50"
+_BASELINE = "updown"
+_ENCODERS = {"flickr8k": "resnet50", "coco44k": "siglip_base"}  # Each data set's, unless another is named.
+_PAIRS = (("vrcda", "updown"), ("onlstm", "soft_attention"))
 _GATES = ("vrcda", "vrcda_softmax")  # The same model with the default gate, and with the one that shuts.
 _BETAS = ("β, function words", "β, content words")
 # CIDEr over the baseline on COCO, as the papers give it. The ON-LSTM paper's baseline is soft attention.
@@ -25,14 +27,28 @@ _PUBLISHED = {
 }
 
 
-def read(folder: pathlib.Path) -> Systems:
-    """The baseline comes first, and other encoders last."""
-    results = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.json"))]
+def read(folder: pathlib.Path, dataset: str = "flickr8k") -> Systems:
+    """One data set's results. The baseline comes first, and other encoders last."""
+    stored = [json.loads(path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.json"))]
+    results, usual = [r for r in stored if r.get("dataset", "flickr8k") == dataset], _ENCODERS[dataset]
     systems: Systems = {}
-    for result in sorted(results, key=lambda r: (r["encoder"] != _ENCODER, r["model"] != _BASELINE)):
-        encoder = "" if result["encoder"] == _ENCODER else f" on {result['encoder']}"
+    for result in sorted(results, key=lambda r: (r["encoder"] != usual, r["model"] != _BASELINE)):
+        encoder = "" if result["encoder"] == usual else f" on {result['encoder']}"
         systems.setdefault(result["model"] + encoder, []).append(result)
     return systems
+
+
+def headline(systems: Systems) -> str:
+    """One table: each model's test CIDEr, and each paper's model against that paper's own baseline."""
+    rows = [["Test CIDEr [95%]", *_PHASES.values(), "Paper, COCO"]]
+    for name, results in systems.items():
+        means = (100 * np.mean([r["test"][phase]["CIDEr"] for r in results]) for phase in _PHASES)
+        rows.append([name, *(f"{mean:.1f}" for mean in means), ""])
+    for name, baseline in _PAIRS:
+        if name in systems and baseline in systems:
+            gaps = (_difference(systems[name], systems[baseline], phase) for phase in _PHASES)
+            rows.append([f"{name} − {baseline}", *gaps, ", ".join(_PUBLISHED[name].values())])
+    return tables.table(rows, "markdown")
 
 
 def markdown(systems: Systems) -> str:

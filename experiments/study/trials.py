@@ -24,6 +24,8 @@ WIDTH = 256
 WIDE = "updown_wide"  # `updown` with as many weights as `SOFTMAX`.
 REREAD = "vrcda_reread"  # `vrcda` by the likeliest other reading of its gate and of its loss.
 SOFTMAX = "vrcda_softmax"  # `vrcda` with the gate that tends to shut.
+# Each data set's caption file, and the precision that its photos are encoded in.
+DATASETS = {"flickr8k": ("Flickr8k.token.txt", "float32"), "coco44k": ("coco.json", "int8")}
 _GRIDS = {"resnet50": ["--grid=6"], "siglip_base": ["--grid=7"], "detr": []}
 
 
@@ -32,18 +34,21 @@ class Trial:
     model: str
     encoder: str = "resnet50"
     seed: int = 0
+    dataset: str = "flickr8k"  # The name of its recipe too.
 
     @property
     def name(self) -> str:
-        return f"{self.model}-{self.encoder}-{self.seed}"
+        prefix = "" if self.dataset == "flickr8k" else f"{self.dataset}-"
+        return f"{prefix}{self.model}-{self.encoder}-{self.seed}"
 
-    def train(self, flickr8k: pathlib.Path, work_dir: pathlib.Path) -> Run:
-        data, run = work_dir / "data" / self.encoder, work_dir / "runs" / self.name
-        source = f"--annotations={flickr8k / 'Flickr8k.token.txt'}", f"--images={flickr8k / 'images'}"
-        main.run(
-            "prepare", [*source, f"--encoder={self.encoder}", *_GRIDS[self.encoder], f"--out_dir={data}"]
-        )
-        flags = "--recipe=flickr8k", f"--seed={self.seed}", *self._model_flags(data)
+    def train(self, source: pathlib.Path, work_dir: pathlib.Path) -> Run:
+        """Prepares the data set in `source`, and trains on it. Both steps resume."""
+        data, run = work_dir / "data" / self.dataset / self.encoder, work_dir / "runs" / self.name
+        captions, precision = DATASETS[self.dataset]
+        photos = f"--annotations={source / captions}", f"--images={source / 'images'}"
+        encoder = f"--encoder={self.encoder}", *_GRIDS[self.encoder], f"--encoder_precision={precision}"
+        main.run("prepare", [*photos, *encoder, f"--out_dir={data}"])
+        flags = f"--recipe={self.dataset}", f"--seed={self.seed}", *self._model_flags(data)
         main.run("train", [f"--data_dir={data}", f"--run_dir={run}", *flags])
         return Run.open(run)
 
@@ -76,6 +81,10 @@ STUDIES = {
     "readings": [Trial(REREAD)],
     "gates": [Trial(model, seed=seed) for seed in range(3) for model in ("vrcda", SOFTMAX)],
     "encoders": [Trial(SOFTMAX, encoder) for encoder in _GRIDS],
+    "coco44k": [
+        Trial(model, "siglip_base", dataset="coco44k")
+        for model in ("updown", "vrcda", "soft_attention", "onlstm", "transformer")
+    ],
 }
 
 

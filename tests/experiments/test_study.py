@@ -12,7 +12,7 @@ needs_parser = pytest.mark.skipif(not shutil.which("link-parser"), reason="needs
 HISTORY = ("xe", 0.5), ("xe", 0.25), ("scst", 0.75)
 
 
-def write_result(folder, model, seed, ciders):
+def write_result(folder, model, seed, ciders, **others):
     scores = {"Bleu_4": 0.2, "CIDEr": sum(ciders) / len(ciders)}
     result = {
         "model": model,
@@ -26,12 +26,15 @@ def write_result(folder, model, seed, ciders):
         "gates": {"β, function words": seed, "β, content words": seed / 2},
     }
     result |= {"test": {"xe": scores, "scst": scores}, "test_CIDEr": {"xe": ciders, "scst": ciders}}
-    (folder / f"{model}-{seed}.json").write_text(json.dumps(result))
+    (folder / f"{model}-{seed}.json").write_text(json.dumps(result | others))
+
+
+def cells(markdown):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in markdown.splitlines()]
 
 
 def table_rows(folder):
-    lines = summary.markdown(summary.read(folder)).splitlines()
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+    return cells(summary.markdown(summary.read(folder)))
 
 
 def test_the_tables_average_the_seeds_and_pair_the_images(tmp_path):
@@ -51,6 +54,19 @@ def test_the_gates_are_compared_seed_by_seed_and_image_by_image(tmp_path):
     rows = table_rows(tmp_path)
     assert [r"vrcda − vrcda\_softmax", "+10.0 [+10.0, +10.0]", "+10.0 [+10.0, +10.0]"] in rows
     assert ["vrcda", "1", "1", "0.5"] in rows
+
+
+def test_the_headline_sets_each_paper_against_its_own_baseline(tmp_path):
+    write_result(tmp_path, "vrcda", 0, [0.0, 0.0])  # On Flickr8k, so it is left out.
+    for model, gain in {"updown": 0.0, "soft_attention": 0.1, "onlstm": 0.3}.items():
+        write_result(tmp_path, model, 0, [0.5 + gain, 1 + gain], dataset="coco44k", encoder="siglip_base")
+    assert cells(summary.headline(summary.read(tmp_path, "coco44k")))[2:] == [
+        ["updown", "75.0", "75.0", ""],
+        ["onlstm", "105.0", "105.0", ""],
+        [r"soft\_attention", "85.0", "85.0", ""],
+        [r"onlstm − soft\_attention", "+20.0 [+20.0, +20.0]", "+20.0 [+20.0, +20.0]", "+3.4"],
+    ]
+    assert [*summary.read(tmp_path)] == ["vrcda"]
 
 
 def test_the_manual_has_the_tables_of_the_result_files():
