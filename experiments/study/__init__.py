@@ -1,1 +1,1 @@
-"""The papers' claims, tested on Flickr8k. docs/results.md has the commands and what they have found."""
+"""The papers' claims, put to the test. docs/study.md has the commands and what they have found."""
