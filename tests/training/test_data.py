@@ -10,6 +10,7 @@ from hypothesis import strategies
 
 from tests.training.runs import assert_same, recaptioned
 from tfrecords_tools.io.errors import UserError
+from vrcda_tf.evaluation.training_data import training_captions
 from vrcda_tf.runs.photo_keys import trained_on
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
@@ -64,6 +65,9 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
     assert chosen["CIDEr"] == row["CIDEr"] != other["CIDEr"]
     assert chosen["validation_loss"] == row["validation_loss"] != other["validation_loss"]
     assert len(trained_on(run, tiny_data, "val")) == 8 and trained_on(run, tiny_data, "test") == []
+
+    learnt = [caption for data in (uneven, tiny_data) for i in data.images("train") for caption in i.captions]
+    assert "train" not in held_out.splits and training_captions(run) == learnt
 
     broken = shutil.copytree(run, tmp_path / "broken")
     max(broken.glob("checkpoints/*.npz")).unlink()

@@ -46,7 +46,7 @@ def check_held_out(run: Run, data: DataFolder, split: str, insist: bool = False)
 def training_captions(run: Run) -> list[str] | None:
     """The captions that a run was trained on. None if one of its data folders is gone or has changed."""
     captions = []
-    for source in run.sources:
+    for source in (source for source in run.sources if source.weight):
         try:
             data = DataFolder.open(source.path)
         except UserError:
