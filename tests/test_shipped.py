@@ -32,7 +32,7 @@ def test_it_is_a_small_vrcda_that_names_no_folder():
     run = Run.open("shipped")
     assert sum(path.stat().st_size for path in FILES) <= MAX_BYTES
     assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda", "", None)
-    assert best_epoch(run.history())["CIDEr"] > 1
+    assert best_epoch(run.history())["CIDEr"] > 1.15
     assert all(row["beta"] > 0.05 for row in run.history() if row["phase"] == "xe")
 
 
@@ -73,6 +73,15 @@ def test_shipping_keeps_the_best_weights_and_cuts_the_tie_to_the_data(tmp_path):
     np.testing.assert_equal(copy.read_weights(), {k: v.astype("f2") for k, v in run.read_weights().items()})
 
 
+def test_an_end_penalty_lowers_only_the_end_tokens_logit_in_each_pass(tmp_path):
+    run = untrained(tmp_path / "run", None, "vrcda")
+    ship(run, tmp_path / "out", end_penalty=2)
+    before, after = run.read_weights(), Run.open(tmp_path / "out").read_weights()
+    gaps = {key: (before[key] - after[key]).round(1).ravel() for key in before}
+    assert {key: gap[0] for key, gap in gaps.items() if gap.any()} == {"logits1/bias": 2, "logits2/bias": 2}
+    assert sum(map(np.count_nonzero, gaps.values())) == 2
+
+
 def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path, monkeypatch):
     run = shutil.copytree(tiny_run().path, tmp_path / "run", ignore=shutil.ignore_patterns("results"))
     ship(Run.open(run), tmp_path / "package")
@@ -106,7 +115,7 @@ def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, siglip, tmp_p
 
     assert cider("tuned", "--recipe=finetune") > 1.5 * cider("fresh", "--xe_epochs=30", "--scst_epochs=0")
     before, after = (set(Run.open(run).vocabulary.words) for run in ("shipped", tmp_path / "tuned"))
-    assert "appliances" in after - before
+    assert "dustpan" in after - before
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """The trained captioner that comes with the package. This folder is its run folder.
 
-It learnt from COCO and Flickr8k, and is for non-commercial use. docs/model-card.md describes it.
+It learnt from COCO, Flickr8k and Flickr30k, and is for non-commercial use. docs/model-card.md describes it.
 """
 
 import os
