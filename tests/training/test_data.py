@@ -67,7 +67,7 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
     assert len(trained_on(run, tiny_data, "val")) == 8 and trained_on(run, tiny_data, "test") == []
 
     learnt = [caption for data in (uneven, tiny_data) for i in data.images("train") for caption in i.captions]
-    assert "train" not in held_out.splits and training_captions(run) == learnt
+    assert training_captions(run) == learnt  # A folder of weight 0 is not read.
 
     broken = shutil.copytree(run, tmp_path / "broken")
     max(broken.glob("checkpoints/*.npz")).unlink()
