@@ -17,6 +17,7 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.runs import provenance
 from vrcda_tf.runs.run import Run
 
 FILE = "training-photos.npy"  # In a run folder.
@@ -39,7 +40,7 @@ def of_run(run: Run) -> np.ndarray | None:
     """The keys of the photos that a run, or one that it was fine-tuned from, has trained on, if known."""
     if files.exists(run.file(FILE)):
         return read(run.file(FILE))
-    data = run.unchanged_local_data()
+    data = provenance.unchanged_local_data(run)
     return of(data, data.images("train")) if data else None
 
 

@@ -5,7 +5,6 @@ Opening a run does not import TensorFlow. Reading its weights does.
 
 import dataclasses
 import functools
-import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,14 +13,12 @@ import numpy as np
 
 from tfrecords_tools.encoders import EncoderSpec
 from tfrecords_tools.io import files, paths, storage
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.records.data_folder import MANIFEST as DATA_MANIFEST
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs import shipped
+from vrcda_tf.runs import features, provenance, shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.settings import PHASES, Checkpoint, Path, Precision, Training
 
@@ -108,7 +105,7 @@ class Run:
             raise UserError(
                 f"The settings in {path} are damaged ({error}). Restore them from a copy."
             ) from None
-        require(stored.get("vocabulary_digest") in (None, _digest(run.vocabulary)), _other_vocabulary(run))
+        provenance.require_vocabulary_digest(run, stored.get("vocabulary_digest"))
         return run
 
     @classmethod
@@ -131,7 +128,9 @@ class Run:
 
     def open_data(self, path: Path | None = None) -> DataFolder:
         """A data folder that this run can caption. By default, its own."""
-        require(path or self.data_dir, f"The run comes without data. Give --data_dir. {_remedy(self)}")
+        require(
+            path or self.data_dir, f"The run comes without data. Give --data_dir. {features.remedy(self)}"
+        )
         require(
             path or files.exists(self.data_dir),
             f"The run's data folder, {self.data_dir}, is not there. Give --data_dir.",
@@ -140,14 +139,6 @@ class Run:
         self.require_same_features(data)
         self.require_pixels(data)
         return data
-
-    def unchanged_local_data(self) -> DataFolder | None:
-        """The run's one data folder, if it is on this machine as it was in training."""
-        manifest = os.path.join(self.data_dir, DATA_MANIFEST)
-        if len(self.sources) != 1 or files.is_remote(manifest) or not files.exists(manifest):
-            return None
-        data = DataFolder.open(self.data_dir)
-        return data if data.fingerprint == self.fingerprint else None
 
     def save(self) -> None:
         """Writes all but the weights, and the manifest last."""
@@ -166,7 +157,7 @@ class Run:
             "sources": [dataclasses.asdict(source) for source in self.sources],
             "recipes": self.recipes,
             "plugins": self.plugins,
-            "vocabulary_digest": _digest(self.vocabulary),
+            "vocabulary_digest": provenance.digest(self.vocabulary),
         }
         storage.write_json(self.file(MANIFEST), manifest)
 
@@ -200,7 +191,7 @@ class Run:
             checkpoint == "best" or self.path != shipped.FOLDER,
             "The shipped model holds one set of weights. Leave out --checkpoint.",
         )
-        self.require_own_vocabulary()
+        provenance.require_own_vocabulary(self)
         if checkpoint == "best":
             best = best_epoch(self.history())
             checkpoint = best["phase"] if best else "latest"
@@ -237,21 +228,11 @@ class Run:
         weights.assign(variables, arrays)
         return model
 
-    def require_own_vocabulary(self) -> None:
-        """Checks the vocabulary of a version 0.1 run, which stored no digest, against its data folder."""
-        data = None if self.vocabulary_is_verified else self.unchanged_local_data()
-        if data:
-            captions = self.vocabulary.tokenize([c for image in data.images("train") for c in image.captions])
-            built = Vocabulary.build([*filter(None, captions)], self.training.min_count).words
-            words = self.vocabulary.words
-            fits = set(built) <= set(words) if self.training.init_from else built == words
-            require(fits, _other_vocabulary(self))
-
     def require_same_features(self, other: "Run | DataFolder") -> None:
         require(
             (other.encoder, other.channels) == (self.encoder, self.channels),
-            f"{self.path} takes {describe_features(self)}, and {other.path} has {describe_features(other)}. "
-            f"{_remedy(self)}",
+            f"{self.path} takes {features.describe(self)}, and {other.path} has {features.describe(other)}. "
+            f"{features.remedy(self)}",
         )
 
     def require_pixels(self, data: DataFolder) -> None:
@@ -279,28 +260,3 @@ def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
     if history and not any(row["CIDEr"] for row in history):
         return history[-1]
     return max(history, key=lambda row: row["CIDEr"], default=None)
-
-
-def _digest(vocabulary: Vocabulary) -> str:
-    return short_digest(json.dumps(vocabulary.words).encode())
-
-
-def _other_vocabulary(run: Run) -> str:
-    return f"{run.file('vocabulary.json')} is not the one that this run was trained with. Restore its own."
-
-
-def describe_features(folder: Run | DataFolder) -> str:
-    """A phrase such as "resnet50 features at --grid=6"."""
-    if not folder.encoder:
-        return f"imported features of width {folder.channels}"
-    return f"{folder.encoder.name} features" + (f" at --grid={grid}" if (grid := folder.encoder.grid) else "")
-
-
-def _remedy(run: Run) -> str:
-    if not run.encoder:
-        return "Prepare the data with --features from the same extractor."
-    grid = f"--grid={run.encoder.grid}" if run.encoder.grid else "no --grid"
-    like = shipped.NAME if run.path == shipped.FOLDER else run.path
-    encoder = run.encoder.file or run.encoder.name
-    flags = f"--encoder={encoder}{' --store_pixels' * bool(run.tuned_blocks)} and {grid}"
-    return f"Prepare the data with {flags}, or with --like={like}."

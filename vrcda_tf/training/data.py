@@ -12,8 +12,8 @@ from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import converted
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf.runs import photo_keys
-from vrcda_tf.runs.run import DataSource, describe_features
+from vrcda_tf.runs import features, photo_keys
+from vrcda_tf.runs.run import DataSource
 
 DataDirs = paths.Path | DataFolder | Sequence[paths.Path | DataFolder]
 MAX_WEIGHT = 1000
@@ -109,7 +109,7 @@ def _require_compatible(data: DataFolder, others: Sequence[DataFolder]) -> None:
     for other in others:
         require(
             (data.encoder, data.channels) == (other.encoder, other.channels),
-            f"{other.path} has {describe_features(other)}, and {data.path} has {describe_features(data)}. "
+            f"{other.path} has {features.describe(other)}, and {data.path} has {features.describe(data)}. "
             "The data folders of a run must share an encoder and a grid. Prepare them alike.",
         )
         require(

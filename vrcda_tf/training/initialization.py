@@ -24,7 +24,10 @@ def initial_weights(run: Run, model: Captioner, captions: tf.RaggedTensor) -> di
         source = Run.open(run.training.init_from)
         stored, known = source.read_weights(), len(source.vocabulary)
         if run.config.model != source.config.model:
-            stored = _new_context_pass(model, stored) | stored
+            # A new context pass has random weights, but starts with the first pass's output layer.
+            first, second = ([key_of[id(x)] for x in layer.weights] for layer in model.output_layers)
+            copies = {key: stored[original] for key, original in zip(second, first, strict=True)}
+            stored = {key: weight.numpy() for key, weight in variables.items()} | copies | stored
         arrays = {key: stored[key].astype(np.float32) for key in variables}
         # A new word starts as a copy of the unknown word, which stood for it, and shares its probability.
         ids = np.where(np.arange(len(run.vocabulary)) < known, np.arange(len(run.vocabulary)), UNKNOWN)
@@ -48,15 +51,6 @@ def initial_encoder_weights(run: Run, tuning: Tuning) -> dict[str, np.ndarray]:
     """The pretrained weights of the blocks that a run owns, or those that --init_from has fine-tuned."""
     stored = Run.open(run.training.init_from).read_weights() if run.training.init_from else {}
     return {key: stored.get(key, variable.numpy()) for key, variable in tuning.variables.items()}
-
-
-def _new_context_pass(model: Captioner, stored: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The model's random weights, but with the stored first pass's output layer as the second's too."""
-    variables = weights.by_key(model)
-    key_of = {id(weight): key for key, weight in variables.items()}
-    first, second = ([key_of[id(weight)] for weight in layer.weights] for layer in model.output_layers)
-    copies = {key: stored[original] for key, original in zip(second, first, strict=True)}
-    return {key: weight.numpy() for key, weight in variables.items()} | copies
 
 
 def _with_word_vectors(embedding: np.ndarray, path: str, run: Run) -> np.ndarray:

@@ -15,7 +15,7 @@ from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ARCHITECTURE, ModelConfig, adds_context_pass
-from vrcda_tf.runs import shipped
+from vrcda_tf.runs import provenance, shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.run import HISTORY, Recipes, Run
 from vrcda_tf.runs.settings import PHASES, Training
@@ -224,7 +224,7 @@ def _require_resumable(run: Run, request: Request) -> None:
     _require_same(run, run.config, request.config, [f.name for f in dataclasses.fields(run.config)], remedy)
     grouping = ["captions_per_image"] if run.training.all_captions else []  # It sets the length of an epoch.
     _require_same(run, run.training, request.settings, [*_FIXED, *grouping], remedy)
-    run.require_own_vocabulary()
+    provenance.require_own_vocabulary(run)
 
 
 def _require_same(run: Run, old: object, new: object, names: Sequence[str], remedy: str) -> None:

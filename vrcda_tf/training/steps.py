@@ -101,7 +101,8 @@ class Steps:
     def _gradients(self, batch: Batch, counter: tf.Tensor, done: tf.Tensor) -> tuple[Gradients, Totals]:
         sources = self._weights | ({_REGIONS: batch.regions} if self._tuning else {})
         with tf.GradientTape() as tape:
-            tape.watch(batch.regions)
+            if self._tuning:
+                tape.watch(batch.regions)
             loss, totals = self._objective(batch, RandomKey(self._key, counter), done)
         gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
         return {name: tf.convert_to_tensor(gradient) for name, gradient in gradients.items()}, totals

@@ -197,7 +197,8 @@ class Trainer:
                 arrays.clear()
                 examples = self.training_set(phase)
                 epoch_steps = examples.steps_per_epoch(settings.images_per_update(phase))
-                devices.say(f"Compiling the {phase} step. An epoch has {epoch_steps:,} steps.")
+                length = f"{epoch_steps:,} step{'s' * (epoch_steps > 1)}"
+                devices.say(f"Compiling the {phase} step. An epoch has {length}.")
                 loop = Loop(settings, devices, writer, validate, epoch_steps, received, self._end_epoch)
                 loop.run(progress, steps, optimizer, self.batches(examples, progress))
 
