@@ -97,7 +97,10 @@ def test_it_ends_with_commands_that_keep_the_users_flags(vrcda, save):
         (500, False, 12, "--recipe=flickr8k --min_count=1 --scst_epochs=0"),
         (6_000, True, 18, "--recipe=flickr8k"),
         (6_000, False, 30, "--recipe=flickr8k --max_words=30"),
-        (40_000, True, 15, "--recipe=coco44k"),
+        (40_000, True, 14, "--recipe=coco44k"),
+        (40_000, True, 17, "--recipe=coco44k --max_words=17"),
+        (500, True, 15, "--recipe=finetune"),
+        (500, True, 17, "--recipe=finetune --max_words=17"),
     ],
 )
 def test_the_recipe_suits_the_size_and_the_language(photos, english, words, ending):
