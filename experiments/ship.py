@@ -1,6 +1,6 @@
 """Makes a run the package's shipped model: its best weights in float16, with no tie to another folder.
 
-python -m experiments.ship --run_dir=RUN [--end_penalty=2]
+python -m experiments.ship --run_dir=RUN [--end_penalty=2] [--average_with=RUN --share=0.5]
 """
 
 import argparse
@@ -18,9 +18,23 @@ from vrcda_tf.runs.run import Run, best_epoch
 MAX_BYTES = 25 * 10**6
 
 
-def ship(run: Run, folder: pathlib.Path, end_penalty: float = 0.0) -> None:
-    """`end_penalty` is taken off the end token's logit, since beam search favours short captions."""
+def ship(
+    run: Run, folder: pathlib.Path, end_penalty: float = 0.0, earlier: Run | None = None, share: float = 0.5
+) -> None:
+    """Writes the run into a folder.
+
+    Args:
+        run: The run whose best weights and settings are shipped.
+        folder: Where they go.
+        end_penalty: Taken off the end token's logit, since beam search favours short captions.
+        earlier: A run that this one descends from, whose best weights are averaged in.
+        share: The earlier run's share of that average.
+    """
     history, arrays = run.history(), run.read_weights()
+    if earlier:
+        require(earlier.vocabulary == run.vocabulary, "Runs with different vocabularies cannot be averaged.")
+        others = earlier.read_weights()
+        arrays = {name: share * others[name] + (1 - share) * x for name, x in arrays.items()}
     for name in arrays.keys() & {"logits1/bias", "logits2/bias"}:
         arrays[name][END] -= end_penalty
     halves = {name: x.astype(np.float16) for name, x in arrays.items()}
@@ -41,8 +55,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--run_dir", required=True)
     parser.add_argument("--end_penalty", type=float, default=0.0, help="choose it on validation data")
+    parser.add_argument("--average_with", type=Run.open, help="a run that --run_dir descends from")
+    parser.add_argument("--share", type=float, default=0.5, help="of that run in the average")
     args = parser.parse_args()
-    ship(Run.open(args.run_dir), pathlib.Path(shipped.FOLDER), args.end_penalty)
+    folder = pathlib.Path(shipped.FOLDER)
+    ship(Run.open(args.run_dir), folder, args.end_penalty, args.average_with, args.share)
 
 
 if __name__ == "__main__":

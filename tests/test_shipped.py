@@ -14,7 +14,8 @@ import vrcda_tf
 from experiments.ship import MAX_BYTES, ship
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
-from vrcda_tf.runs import shipped
+from tfrecords_tools.text.word_lists import FUNCTION_WORDS
+from vrcda_tf.runs import shipped, weights
 from vrcda_tf.runs.run import Run, best_epoch
 from vrcda_tf.serving.versions import Versions
 
@@ -33,13 +34,20 @@ def test_it_is_a_small_vrcda_that_names_no_folder():
     assert sum(path.stat().st_size for path in FILES) <= MAX_BYTES
     assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda", "", None)
     assert best_epoch(run.history())["CIDEr"] > 1.15
-    assert all(row["beta"] > 0.05 for row in run.history() if row["phase"] == "xe")
 
 
 def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, tmp_path):
     (tmp_path / "found.jsonl").write_text(vrcda("caption", "--json", *photos).out)
     files = f"--results={tmp_path / 'found.jsonl'}", f"--references={shared / 'flickr8k/Flickr8k.token.txt'}"
     assert json.loads(vrcda("score", *files, "--nojava", "--json").out)["CIDEr"] > 0.5
+
+
+def test_its_gate_is_open_and_higher_for_function_words(photos):
+    gates = {True: [], False: []}
+    for caption in vrcda_tf.load().describe(photos[:4]):
+        for word, beta in zip(caption.words, caption.beta, strict=True):
+            gates[word in FUNCTION_WORDS].append(beta)
+    assert np.mean(gates[True]) > max(0.05, 1.5 * np.mean(gates[False]))
 
 
 def test_a_folder_of_the_same_name_comes_first(tmp_path, monkeypatch):
@@ -80,6 +88,16 @@ def test_an_end_penalty_lowers_only_the_end_tokens_logit_in_each_pass(tmp_path):
     gaps = {key: (before[key] - after[key]).round(1).ravel() for key in before}
     assert {key: gap[0] for key, gap in gaps.items() if gap.any()} == {"logits1/bias": 2, "logits2/bias": 2}
     assert sum(map(np.count_nonzero, gaps.values())) == 2
+
+
+def test_an_earlier_runs_weights_are_averaged_in_at_their_share(tmp_path):
+    run = untrained(tmp_path / "run", None)
+    earlier = Run.open(shutil.copytree(run.path, tmp_path / "earlier"))
+    own = run.read_weights()
+    weights.write(earlier.best_path(best_epoch(run.history())["phase"]), {k: v + 4 for k, v in own.items()})
+    ship(run, tmp_path / "out", earlier=earlier, share=0.25)
+    for key, value in Run.open(tmp_path / "out").read_weights().items():
+        np.testing.assert_allclose(value, own[key] + 1, atol=0.01)
 
 
 def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path, monkeypatch):
