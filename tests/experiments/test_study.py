@@ -71,8 +71,9 @@ def test_the_headline_sets_each_paper_against_its_own_baseline(tmp_path):
 
 def test_the_manual_has_the_tables_of_the_result_files():
     root = pathlib.Path(__file__).parents[2]
-    tables = summary.markdown(summary.read(root / "experiments/study/results"))
-    assert tables in (root / "docs/study.md").read_text(encoding="utf-8"), "Paste in the new tables."
+    results, manual = root / "experiments/study/results", (root / "docs/study.md").read_text(encoding="utf-8")
+    for tables in summary.headline(summary.read(results, "coco44k")), summary.markdown(summary.read(results)):
+        assert tables in manual, "Paste in the new tables."
 
 
 def test_the_plots_show_each_epoch_phase_and_mu(tmp_path):
