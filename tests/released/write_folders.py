@@ -1,6 +1,6 @@
-"""Writes `0.1.zip`: folders as version 0.1 stored them, and what it made of them.
+"""Writes `0.1.zip` or `0.2.zip`: folders as that version stored them, and what it made of them.
 
-Run it from a checkout of that version (commit ec825ed): `PYTHONPATH=. python .../write_folders.py OUT.zip`.
+Run it from a checkout of ec825ed (0.1) or 860e7d7 (0.2): `PYTHONPATH=. python .../write_folders.py OUT.zip`.
 """
 
 import json
@@ -60,6 +60,13 @@ if __name__ == "__main__":
         expected[name] = {
             p: [c.text, c.log_prob, c.beta.tolist()] for p, c in zip(kept, captions, strict=True)
         }
+    if "0.2" in out:
+        litert = ["--export_dir=litert", "--format=litert", "--encoder_precision=float32"]
+        assert main(["export", "--run_dir=finished", *litert]) == 0
+        rows = [f"{path},a shape" for path in kept]
+        pathlib.Path("kept.csv").write_text("\n".join(["image,caption", *rows]))
+        views = ["--annotations=kept.csv", "--images=.", "--encoder=tiny.keras", "--grid=2", "--views=3"]
+        assert main(["prepare", *views, "--out_dir=mirrored"]) == 0
     pathlib.Path("expected.json").write_text(json.dumps(expected))
     for path in [*folder.glob("photos/*"), *folder.glob("*/logs/*"), *folder.glob("resumed/checkpoints/*")]:
         if str(path.relative_to(folder)) not in kept:
