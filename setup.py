@@ -42,6 +42,7 @@ setup(
         "python-multipart>=0.0.37",
         "regex>=2023.12.25",
         "safetensors",
+        "sentencepiece>=0.2.1",
         "starlette>=1.11",
         "tensorboard",
         "tensorflow>=2.20,<2.23",

@@ -24,7 +24,7 @@ def main() -> None:
     args = parser.parse_args()
 
     data = DataFolder.open(args.data_dir)
-    words = corpus.tokenize(data.images("train"), "ptb")
+    words = corpus.tokenize(data.images("train"), Vocabulary())
     captions = corpus.encode(words, Vocabulary.build([caption for image in words for caption in image]))
     batches, steps = (
         iter(pipeline.shuffled(data, captions, BATCH_SIZE, 0)),

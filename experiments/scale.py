@@ -77,7 +77,7 @@ def read_back(folder: str, rows: int) -> None:
 
     data = DataFolder.open(folder)
     assert sum(map(sum, data.shard_lengths.values())) == rows, "rows were lost"
-    words = corpus.tokenize(data.images("train"), "ptb")
+    words = corpus.tokenize(data.images("train"), Vocabulary())
     vocabulary = Vocabulary.build([caption for image in words for caption in image], min_count=1)
     batches = pipeline.shuffled(data, corpus.encode(words, vocabulary), BATCH, seed=0)
     for batch in batches.take(pipeline.steps_per_epoch(data, BATCH)).as_numpy_iterator():

@@ -26,24 +26,26 @@ def test_the_summary(vrcda, save, tmp_path):
     for name, content in {"a": b"one", "b": b"two", "c": b"one", "d": b"six", "../e": b""}.items():
         save(f"photos/{name}.jpg", content)
     path = save("c.csv", CAPTIONS)
-    out = vrcda("inspect", f"--annotations={path}", f"--images={tmp_path / 'photos'}").out
+    out = vrcda("inspect", f"--annotations={path}", f"--images={tmp_path / 'photos'}", "--tokenizer=ptb").out
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert lines[0] == "Format: CSV (images: image; captions: caption; splits: split)"
     assert "train 2 3 2 3 7 7 0.0%" in lines
     assert "val 1 1 4 4 4 4 50.0%" in lines  # "zebra" and "far"
-    assert "Vocabulary: 9 words (--tokenizer=ptb, --min_count=1)" in out
+    assert "Vocabulary: 9 tokens (--tokenizer=ptb, --min_count=1)" in out
     assert "Missing photos: 2 of 6" in lines
     assert "../e.jpg leads outside" in out and "gone.jpg is not in" in out
     assert "a.jpg (train) = c.jpg (val)" in lines and "under other names: 1" in out
     assert "in two splits, kept in the held-out one only: 1 (d.jpg)" in out
 
-    out = vrcda("inspect", f"--annotations={path}", "--min_count=2").out
-    assert "Vocabulary: 2 words" in out and "75.0%" in out and "Photos are not checked" in out
+    out = vrcda("inspect", f"--annotations={path}", "--min_count=2", "--tokenizer=ptb").out
+    assert "Vocabulary: 2 tokens" in out and "75.0%" in out and "Photos are not checked" in out
 
 
 def test_chinese_is_counted_by_character(vrcda, save):
-    out = vrcda("inspect", f"--annotations={save('c.csv', 'a.jpg,一只狗，一只猫。', 'gbk')}").out
-    assert "Vocabulary: 4 words (--tokenizer=characters" in out
+    out = vrcda(
+        "inspect", f"--annotations={save('c.csv', 'a.jpg,一只狗，一只猫。')}", "--tokenizer=words"
+    ).out
+    assert "Vocabulary: 4 tokens (--tokenizer=characters" in out
 
 
 def test_the_dump_is_one_json_line_an_image(vrcda, save):
@@ -86,23 +88,12 @@ def test_it_ends_with_commands_that_keep_the_users_flags(vrcda, save):
     prepare, train = map(shlex.split, out.splitlines()[-2:])
     assert prepare == [
         *("vrcda", "prepare", f"--annotations={path}", "--norestval", "--val_fraction=0.3"),
-        *("--images=PHOTO_FOLDER", "--like=shipped", "--out_dir=data"),
+        *("--images=PHOTO_FOLDER", "--out_dir=data"),
     ]
-    assert train == ["vrcda", "train", "--data_dir=data", "--run_dir=run", "--recipe=finetune"]
+    assert train == ["vrcda", "train", "--data_dir=data", "--run_dir=run"]
 
 
-@pytest.mark.parametrize(
-    ("photos", "english", "words", "ending"),
-    [
-        (500, False, 12, "--recipe=flickr8k --min_count=1 --scst_epochs=0"),
-        (6_000, True, 18, "--recipe=flickr8k"),
-        (6_000, False, 30, "--recipe=flickr8k --max_words=30"),
-        (40_000, True, 14, "--recipe=coco44k"),
-        (40_000, True, 17, "--recipe=coco44k --max_words=17"),
-        (500, True, 15, "--recipe=finetune"),
-        (500, True, 17, "--recipe=finetune --max_words=17"),
-    ],
-)
-def test_the_recipe_suits_the_size_and_the_language(photos, english, words, ending):
-    train = Counts(photos, 5 * photos, [2, 10, words, 50], 0)
-    assert next_steps.describe(Source(("c.csv",)), None, train, english)[-1].endswith(ending)
+@pytest.mark.parametrize(("photos", "plan"), [(500, "fine-tune the shipped model"), (40_000, "from scratch")])
+def test_the_plan_suits_the_size(photos, plan):
+    train = Counts(photos, 5 * photos, [2, 10, 17, 50], 0)
+    assert plan in next_steps.describe(Source(("c.csv",)), None, train)[0]

@@ -1,4 +1,4 @@
-"""Folders that version 0.1 really wrote open whole, and its unfinished run resumes."""
+"""Folders that each released version really wrote open whole, and its unfinished run resumes."""
 
 import json
 import pathlib
@@ -12,10 +12,10 @@ from tests import tiny
 from vrcda_tf.runs.run import Run
 
 
-@pytest.fixture
-def released(tmp_path, monkeypatch):
+@pytest.fixture(params=["0.1", "0.2"])
+def released(request, tmp_path, monkeypatch):
     """Unpacks what `write_folders.py` made into the current folder, and gives the expected captions."""
-    shutil.unpack_archive(pathlib.Path(__file__).with_name("0.1.zip"), tmp_path)
+    shutil.unpack_archive(pathlib.Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())
 
@@ -31,17 +31,33 @@ def test_a_run_and_an_export_give_the_same_captions(released, folder, name, opti
         np.testing.assert_allclose([caption.log_prob, *caption.beta], [log_prob, *beta], atol=2e-3)
 
 
+@pytest.mark.parametrize("released", ["0.2"], indirect=True)
+def test_a_litert_export_gives_the_same_captions(released):
+    expected = released["beam_3"]
+    assert vrcda_tf.load("litert").caption([*expected]) == [text for text, *_ in expected.values()]
+
+
+@pytest.mark.parametrize("released", ["0.2"], indirect=True)
+def test_a_folder_of_mirrored_views_resumes_to_the_same_records(released, vrcda):
+    shard = pathlib.Path("mirrored/train-00000.tfrecord")
+    before = shard.read_bytes()
+    shard.unlink()
+    vrcda("prepare", "--annotations=kept.csv", "--images=.", "--views=3", "--out_dir=mirrored")
+    assert len(shard.read_bytes()) == len(before)
+    assert json.loads(pathlib.Path("mirrored/plan.json").read_text())["mirror"]
+
+
 def test_a_data_folder_gives_the_same_scores(released, vrcda):
     before = json.loads(pathlib.Path("finished/results/test-scores.json").read_text())["scores"]
     now = json.loads(vrcda("evaluate", "--run_dir=finished", "--data_dir=data", "--nojava", "--json").out)
     assert now["CIDEr"] == pytest.approx(before["CIDEr"])
 
 
-def test_a_run_stopped_in_mid_epoch_ends_where_version_0_1_took_it(released, vrcda):
+def test_a_run_stopped_in_mid_epoch_ends_where_its_version_took_it(released, vrcda):
     said = vrcda("train", "--data_dir=data", "--run_dir=unfinished", *tiny.FLAGS, "--width=16").err
     assert "at xe step 10" in said
     ours, theirs = Run.open("unfinished"), Run.open("resumed")
-    assert ours.config.beta == "softmax"
+    assert ours.config.beta == theirs.config.beta
     for phase in ("xe", "scst"):
         found, expected = ours.read_weights(phase), theirs.read_weights(phase)
         assert found.keys() == expected.keys()

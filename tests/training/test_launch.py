@@ -19,6 +19,7 @@ from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training import advice, launch, trainer
 from vrcda_tf.training.data import TrainingData
+from vrcda_tf.training.text_setup import TrainingText
 
 SHORT = {"model": "updown", "width": 8, "xe_epochs": 2, "scst_epochs": 0}
 
@@ -148,7 +149,7 @@ def test_a_fine_tuning_run_outlives_its_shipped_model_and_its_recipe(
         (launch.train(tiny_data, tmp_path / "unstarted_bare"), 10),
     ):
         assert (run.config.width, run.config.beta, len(run.history())) == (12, "sigmoid", epochs)
-        assert "new" in run.vocabulary.words and "old" not in run.vocabulary.words
+        assert "new" in run.vocabulary.folded and "old" not in run.vocabulary.folded
     said = capsys.readouterr().err
     assert said.count("before its first checkpoint") == 2
     assert "The shipped model has --width=12 --beta=sigmoid" in said
@@ -158,7 +159,8 @@ def test_a_small_run_from_scratch_is_warned_and_shown_the_better_way(vrcda, tiny
     said = vrcda(*command(tiny_data, tmp_path, "--model=updown", "--xe_epochs=1", "--scst_epochs=0")).err
     before, _ = said.split("Compiling")
     for part in (
-        "192 captions and 8 updates",
+        "192 captions are few",
+        "8 updates are too few",
         "prepare --like=shipped",
         "--recipe=finetune",
         "8 validation photo",
@@ -172,12 +174,7 @@ def test_a_small_run_from_scratch_is_warned_and_shown_the_better_way(vrcda, tiny
     [
         (30_000, 375, {}, None),
         (30_000, 30, {}, "300 updates are too few to train from scratch. Give --xe_epochs=34"),
-        (
-            250,
-            4,
-            {},
-            ": train with --recipe=finetune. To stay with this data, try --xe_epochs=250 --scst_epochs=0",
-        ),
+        (250, 100, {}, "`vrcda prepare --like=shipped` with a new --out_dir, and train a new run with"),
         (250, 4, {"init_from": "shipped"}, None),
     ],
 )
@@ -187,5 +184,5 @@ def test_when_a_run_is_too_small(tiny_data, captions, updates, changes, expected
         (dataclasses.replace(tiny_data, shard_lengths={"train": [64], "val": [500]}),), (1.0,)
     )
     words = [[["a", "dog", "in", "the", f"place{n}"]] for n in range(captions)]
-    found = advice.before_training(run, data, words, updates)
+    found = advice.before_training(run, data, TrainingText(run.vocabulary, run.config, words, []), updates)
     assert [expected in text for text in found] == ([True] if expected else [])

@@ -23,7 +23,7 @@ from tfrecords_tools.records.data_folder import DataFolder
         ("--flagfile=no.flags", "no.flags"),
         ("--xe_epochs=0", "SCST needs cross-entropy training"),
         ("--captions_per_image=1", "Raise --scst_samples"),
-        ("--min_count=9999", "Lower --min_count"),
+        ("--tokenizer=ptb --min_count=9999", "Lower --min_count"),
         ("--accumulate=3", "--batch_size=8 must be a multiple"),
         ("--scst_min_captions=9", "No training image has --scst_min_captions=9"),
         ("--reward=spice", "No reward is named 'spice'"),
@@ -39,7 +39,7 @@ from tfrecords_tools.records.data_folder import DataFolder
     ],
 )
 def test_a_wrong_flag_makes_no_run(vrcda, tiny_data, tmp_path, flag, message):
-    assert message in vrcda(*command(tiny_data, tmp_path / "run", flag), status=1).err
+    assert message in vrcda(*command(tiny_data, tmp_path / "run", *flag.split()), status=1).err
     assert not (tmp_path / "run").exists()
 
 

@@ -44,7 +44,7 @@ def test_equals_pycocoevalcap(images):
 
 def test_equals_pycocoevalcap_on_real_captions_when_compiled(shared):
     images = annotations.read(annotations.Source((str(shared / "flickr8k/Flickr8k.token.txt"),))).images[:400]
-    words = corpus.tokenize(images, "ptb")
+    words = corpus.tokenize(images, Vocabulary())
     rows = corpus.encode(words, Vocabulary.build([c for image in words for c in image], 5)).to_list()
     captions, references = [row[0][:12] for row in rows], [row[1:] for row in rows]
     expected = official(captions, references)

@@ -23,6 +23,11 @@ def recaption(data, folder, change):
     return recaptioned(data, folder, lambda i: ([change(c, i.split) for c in i.captions], i.split))
 
 
+def ids_of(run, caption):
+    """With the end, for a caption whose words are one piece each."""
+    return [*(run.vocabulary.ids[f"▁{word}"] for word in caption.split()), 0]
+
+
 def test_a_run_learns_and_evaluate_scores_its_best_weights(vrcda, tiny_run, tmp_path):
     run = tiny_run()
     history = run.history()
@@ -39,9 +44,7 @@ def test_the_validation_loss_is_that_of_the_references(tiny_run):
     run = tiny_run()
     data, model = run.open_data(), run.load_model("latest")
     [images] = pipeline.in_order(data, "val", 100)
-    ids = tf.ragged.constant(
-        [[[*run.vocabulary.encode(c.split()), 0] for c in image.captions] for image in data.images("val")]
-    )
+    ids = tf.ragged.constant([[ids_of(run, c) for c in image.captions] for image in data.images("val")])
     expected = -np.sum(model(images.regions, images.mask, ids.to_tensor())) / len(ids.flat_values)
     assert run.history()[-1]["validation_loss"] == pytest.approx(expected, rel=1e-4)
 
@@ -73,7 +76,7 @@ def test_words_and_their_frequencies_come_from_the_training_split(
     data = recaption(tiny_data, tmp_path, lambda c, split: c if split == "train" else f"{c} secret")
     vrcda(*command(data, tmp_path / "run", *BOTH_PHASES, "--xe_epochs=1"))
     vocabulary = Run.open(tmp_path / "run").vocabulary
-    assert "secret" not in vocabulary.words
+    assert "secret" not in vocabulary.folded
     captions = vocabulary.decode(seen[0].to_tensor()).numpy().astype(str).tolist()
     assert captions == [list(image.captions) for image in data.images("train")]
 
@@ -85,9 +88,9 @@ def test_init_from_keeps_what_was_learnt_and_adds_new_words(vrcda, tiny_data, ti
     flags = f"--init_from={source.path}", "--xe_epochs=1", "--scst_epochs=0"
     vrcda(*command(data, tmp_path / "run", *flags))
     run = Run.open(tmp_path / "run")
-    assert run.vocabulary.words == (*source.vocabulary.words, "box")
+    assert run.vocabulary.words == (*source.vocabulary.words, "▁box", "x")
     images = next(iter(pipeline.in_order(data, "val", 8)))
-    captions = tf.constant([[[*source.vocabulary.encode(["a", "large", "red", "circle"]), 0]]] * 8)
+    captions = tf.constant([[ids_of(source, "a large red circle")]] * 8)
     np.testing.assert_allclose(*(x.load_model()(*images[:2], captions) for x in (run, source)), atol=1e-4)
 
 
@@ -100,7 +103,7 @@ def test_init_from_can_add_a_context_pass(vrcda, tiny_data, tmp_path, no_steps, 
     vrcda(*command(data, tmp_path / "second", "--model=vrcda", *flags))
     first, second = (Run.open(tmp_path / name) for name in ("first", "second"))
     regions, mask, _ = next(iter(pipeline.in_order(data, "val", 8)))
-    captions = tf.constant([[[*first.vocabulary.encode(["a", "large", "red", "circle"]), 0]]] * 8)
+    captions = tf.constant([[ids_of(first, "a large red circle")]] * 8)
     before, after = (
         model.teacher_force(model.prepare(regions, mask), captions)
         for model in (first.load_model(), second.load_model())
@@ -112,12 +115,6 @@ def test_init_from_can_add_a_context_pass(vrcda, tiny_data, tmp_path, no_steps, 
 
     said = vrcda(*command(data, tmp_path / "other", "--model=vrcda_gc", *flags), status=1).err
     assert "was trained with --model=vrcda_pa, not vrcda_gc" in said
-
-
-def test_init_from_does_not_take_a_chinese_sentence_for_a_word(vrcda, tiny_data, tiny_run, tmp_path):
-    data = recaption(tiny_data, tmp_path, lambda *_: "一只狗在草地上跑")
-    said = vrcda(*command(data, tmp_path / "run", f"--init_from={tiny_run().path}"), status=1).err
-    assert "no spaces between words" in said and not (tmp_path / "run").exists()
 
 
 def test_patience_ends_a_phase(vrcda, tiny_data, tmp_path, no_steps):
@@ -137,7 +134,7 @@ def test_no_caption_and_no_image_sets_the_shape_of_a_batch(vrcda, tiny_data, tmp
     first, second = tiny_data.images("train")[:2]
     odd = {first.name: ["a red circle " * 1500], second.name: [f"circle number {n}" for n in range(400)]}
     data = recaptioned(tiny_data, tmp_path, lambda i: (odd.get(i.name, i.captions), i.split))
-    vrcda(*command(data, tmp_path / "run", *BOTH_PHASES, "--xe_epochs=1"))
+    vrcda(*command(data, tmp_path / "run", *BOTH_PHASES, "--xe_epochs=1", "--tokenizer=ptb"))
     assert [batch.captions.shape for batch in no_steps.calls[::8]] == [(8, 5, 11), (8, 10, 46)]
 
 
@@ -157,8 +154,8 @@ def test_bad_steps_are_skipped_and_many_in_a_row_stop_the_run(vrcda, tiny_data, 
 
 
 def test_chinese_goes_from_captions_to_an_export(vrcda, tiny_data, tmp_path):
-    caption = "一个红色的logo在左边"
-    data = recaption(tiny_data, tmp_path, lambda *_: f"{caption}。")
+    caption = "一个红色的logo在左边。"
+    data = recaption(tiny_data, tmp_path, lambda *_: caption)
     vrcda(*command(data, tmp_path / "run", *XE, "--xe_epochs=8"))
     assert "character" in vrcda("evaluate", f"--run_dir={tmp_path / 'run'}", "--nojava").out
     vrcda("export", f"--run_dir={tmp_path / 'run'}", f"--export_dir={tmp_path / 'export'}")

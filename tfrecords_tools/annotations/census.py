@@ -6,8 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrecords_tools.annotations.listing import CaptionedImage
-from tfrecords_tools.text import tokenizers
-from tfrecords_tools.text.vocabulary import UNKNOWN, Vocabulary, default_min_count
+from tfrecords_tools.text.vocabulary import (
+    UNKNOWN,
+    Tokenizer,
+    TokenizerChoice,
+    Vocabulary,
+    choose_tokenizer,
+    default_min_count,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,29 +28,34 @@ class Counts:
 
 @dataclasses.dataclass(frozen=True)
 class Census:
-    tokenizer: tokenizers.Tokenizer
+    tokenizer: Tokenizer
     min_count: int
-    words: int  # In the vocabulary, without the end and the unknown word.
+    tokens: int  # In the vocabulary, without the end and the unknown word.
     splits: dict[str, Counts]
 
     @classmethod
     def of(
         cls,
         images: Sequence[CaptionedImage],
-        tokenizer: tokenizers.Tokenizer | None = None,
+        tokenizer: TokenizerChoice | None = None,
         min_count: int | None = None,
     ) -> "Census":
         """The tokenizer and the vocabulary come from the training split alone, as in training."""
         members = {split: [i for i in images if i.split == split] for split in ("train", "val", "test")}
         captions = {split: [c for i in held for c in i.captions] for split, held in members.items()}
-        tokenizer = tokenizer or tokenizers.detect(captions["train"] or captions["val"] + captions["test"])
-        words = {split: tokenizers.tokenize(held, tokenizer) for split, held in captions.items() if held}
+        chosen = choose_tokenizer(tokenizer, [captions["train"] or captions["val"] + captions["test"]])
         min_count = min_count or default_min_count(len(captions["train"]))
-        vocabulary = Vocabulary.build(words.get("train", []), min_count, tokenizer)
+        vocabulary = Vocabulary(tokenizer=chosen).learn([captions["train"]], min_count)
+        # Words are counted with every split's tokens, since an unknown piece hides where its word begins.
+        complete = vocabulary.learn([captions["val"] + captions["test"]], 1)
         splits = {}
-        for split, held in words.items():
-            lengths = [len(caption) for caption in held]
-            marks = np.percentile(lengths, [0, 50, 95, 100], method="inverted_cdf").tolist()
-            unknown = sum(vocabulary.encode(caption).count(UNKNOWN) for caption in held)
-            splits[split] = Counts(len(members[split]), len(held), marks, unknown / max(1, sum(lengths)))
-        return cls(tokenizer, min_count, len(vocabulary) - 2, splits)
+        for split, held in captions.items():
+            if held:
+                words = [complete.group(complete.encode(tokens)) for tokens in complete.tokenize(held)]
+                lengths = [*map(len, words)]
+                marks = np.percentile(lengths, [0, 50, 95, 100], method="inverted_cdf").tolist()
+                unknown = sum(
+                    vocabulary.encode(tokens).count(UNKNOWN) for tokens in vocabulary.tokenize(held)
+                )
+                splits[split] = Counts(len(members[split]), len(held), marks, unknown / max(1, sum(lengths)))
+        return cls(chosen, min_count, len(vocabulary) - 2, splits)

@@ -1,5 +1,6 @@
 """Photos to shards. What a shard holds follows from the annotations alone, so any job can write any shard."""
 
+import dataclasses
 import hashlib
 import itertools
 import os
@@ -12,13 +13,14 @@ import tensorflow as tf
 from tfrecords_tools import devices, encoders
 from tfrecords_tools.annotations import Annotations, CaptionedImage
 from tfrecords_tools.encoders.int8 import Int8Encoder
+from tfrecords_tools.encoders.spec import SPEC_FILE
 from tfrecords_tools.encoders.views import Augmenter
 from tfrecords_tools.io import files, photos
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.prepare import photo_reader, progress, reuse
 from tfrecords_tools.prepare.photo_reader import PhotoReader
-from tfrecords_tools.prepare.settings import MISSING_SPLIT_REMEDY, Preparation
+from tfrecords_tools.prepare.settings import DEFAULT_ENCODER, MISSING_SPLIT_REMEDY, Preparation
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.data_folder import SPLITS
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
@@ -37,9 +39,13 @@ def write(
     """Writes this job's missing and outdated shards. Returns all jobs' shards, and facts for the manifest."""
     reader = PhotoReader(annotations, settings.images)
     images_dir = annotations.folder(settings.images).folder
-    spec = encoders.EncoderSpec.of(settings.encoder, settings.grid, settings.image_size)
+    spec = _encoder(settings, folder)
+    mirror = (
+        settings.views > 1 and folder.plan().get("mirror") if settings.mirror is None else settings.mirror
+    )
+    settings = dataclasses.replace(settings, encoder=spec.file or spec.network, mirror=mirror)
     facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
-    plan = {**plan, **facts, "grid": spec.grid, "mirror": settings.mirror or settings.views == 1}
+    plan = {**plan, **facts, "grid": spec.grid, "mirror": bool(mirror) or settings.views == 1}
     plan["store_pixels"] = settings.store_pixels
     folder.check(plan)
     _require_photos(annotations.images, reader, settings.allow_missing_splits)
@@ -65,6 +71,17 @@ def write(
     images_dir = images_dir if files.is_remote(images_dir) else os.path.abspath(images_dir)
     stored = {"pixel_size": encoder.size} if settings.store_pixels else {}
     return list(shards), {**facts, **stored, "preprocessing": encoder.preprocessing, "images_dir": images_dir}
+
+
+def _encoder(settings: Preparation, folder: FolderWriter) -> encoders.EncoderSpec:
+    """The encoder that is named, or else the folder's own, or else the default."""
+    if settings.encoder is not None:
+        return encoders.EncoderSpec.of(settings.encoder, settings.grid, settings.image_size)
+    is_begun = files.exists(os.path.join(folder.path, SPEC_FILE))
+    usual = encoders.EncoderSpec.read(folder.path) if is_begun else DEFAULT_ENCODER
+    grid = usual.grid if settings.grid is None else settings.grid
+    size = usual.image_size if settings.image_size is None else settings.image_size
+    return encoders.EncoderSpec.of(usual.file or usual.network, grid, size)
 
 
 def _set_up_devices(settings: Preparation) -> bool:
@@ -129,7 +146,9 @@ def _encode(
     advance: Callable[[int], object],
 ) -> None:
     """Threads read and decode the next photos while the encoder works. No batch spans two shards."""
-    augment = Augmenter(encoder.size, settings.views - 1, settings.mirror) if settings.views > 1 else None
+    augment = (
+        Augmenter(encoder.size, settings.views - 1, bool(settings.mirror)) if settings.views > 1 else None
+    )
 
     def load(image: CaptionedImage) -> _Photo | str:
         try:

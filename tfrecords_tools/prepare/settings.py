@@ -3,10 +3,11 @@
 import dataclasses
 from typing import Annotated
 
-from tfrecords_tools.encoders import NAMES, EncoderPrecision
+from tfrecords_tools.encoders import NAMES, EncoderPrecision, EncoderSpec
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
 
+DEFAULT_ENCODER = EncoderSpec("siglip_base", grid=7)
 MAX_VIEWS = 32
 MISSING_SPLIT_REMEDY = "To go on without such a split, give --allow_missing_splits."
 
@@ -17,10 +18,14 @@ class Preparation:
 
     out_dir: Annotated[str, "The data folder to write, or to resume."]
     images: Annotated[str | None, "The folder of photos, unless they lie beside the captions."] = None
-    encoder: Annotated[str, f"One of {', '.join(NAMES)}, hf://OWNER/NAME, or a .keras file."] = "resnet50"
+    encoder: Annotated[
+        str | None,
+        f"One of {', '.join(NAMES)}, hf://OWNER/NAME, or a .keras file. By default the shipped model's, "
+        f"{DEFAULT_ENCODER.name} at --grid={DEFAULT_ENCODER.grid}, or that of a folder that is resumed.",
+    ] = None
     grid: Annotated[int | None, "Pool the encoder's grid to this many regions a side."] = None
     views: Annotated[int, "Views stored of each training photo: the plain one, and augmented ones."] = 1
-    mirror: Annotated[bool, "Mirror half of the augmented views."] = True
+    mirror: Annotated[bool | None, "Mirror half of the augmented views. A new folder does not."] = None
     features: Annotated[
         str | None, "Precomputed features in place of photos: TSV, HDF5, or a folder of .npz or .npy."
     ] = None

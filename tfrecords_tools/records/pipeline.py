@@ -74,6 +74,7 @@ class TrainingSet:
         all_captions: Whether an image gives as many examples as it takes to cover its captions. Otherwise it
             gives one, with a new choice of them each time.
         min_captions: Images with fewer captions are left out.
+        min_size: An epoch with fewer examples is repeated until it has as many.
         pixels: Whether to give `PixelBatch`es of the stored photos, and not their features.
         augment: Changes each of those photos, by random numbers that the seed and the step fix.
     """
@@ -88,6 +89,7 @@ class TrainingSet:
         max_length: int | None = None,
         all_captions: bool = False,
         min_captions: int = 0,
+        min_size: int = 0,
         pixels: bool = False,
         augment: views.Augmentation | None = None,
     ) -> None:
@@ -106,6 +108,8 @@ class TrainingSet:
             if weight and own.any():
                 self._parts.append(_Part(data, first, own, max(1, round(weight * int(own.sum())))))
             first += len(own)
+        repeats = max(1, math.ceil(min_size / max(1, sum(part.per_epoch for part in self._parts))))
+        self._parts = [part._replace(per_epoch=repeats * part.per_epoch) for part in self._parts]
         self.size = sum(part.per_epoch for part in self._parts)  # Examples in an epoch.
 
     def steps_per_epoch(self, batch_size: int) -> int:

@@ -72,9 +72,15 @@ class FolderWriter:
         if not files.exists(self._file(PLAN)):
             storage.write_json(self._file(PLAN), {"format_version": FORMAT_VERSION, **plan})
 
+    def plan(self) -> dict[str, Any]:
+        """What the folder was begun with. It is empty for a new folder."""
+        return (
+            storage.read_manifest(self._file(PLAN), FORMAT_VERSION) if files.exists(self._file(PLAN)) else {}
+        )
+
     def begun_by_first_release(self) -> bool:
         """Whether version 0.1 began this folder of photos' features. Its plans name no precision."""
-        return "encoder_precision" not in storage.read_json(self._file(PLAN))
+        return "encoder_precision" not in self.plan()
 
     def shard_path(self, shard: Shard) -> str:
         return self._file(shard_name(*shard))

@@ -1,4 +1,4 @@
-"""Captions to words and back: one way for the vocabulary, the reward and the metrics.
+"""Captions to words and back, as the benchmarks and the metrics spell them. `pieces` keeps them as typed.
 
 - `ptb` gives the words of the metrics' Penn Treebank tokenizer: "man's" is `man 's`, "t-shirt" one word.
 - `plain` is the ON-LSTM paper's: "&" becomes "and", and punctuation a space.
@@ -96,9 +96,15 @@ def detect(captions: Sequence[str]) -> Tokenizer:
     return "characters" if 2 * unspaced > len(captions) else "ptb"
 
 
-def for_scores(tokenizer: Tokenizer) -> Tokenizer:
-    """How to score a model that learnt these words. Published scores use `ptb`, whatever the vocabulary."""
-    return "ptb" if tokenizer == "plain" else tokenizer
+def is_unspaced(token: str) -> bool:
+    """Whether a token begins with a letter of an unspaced script."""
+    return bool(regex.match(rf"(?!\pM){_UNSPACED}", token))
+
+
+def for_scores(tokenizer: str) -> Tokenizer | None:
+    """How to score a model that learnt by a tokenizer. None leaves it to the references' script."""
+    suited: dict[str, Tokenizer] = {"ptb": "ptb", "plain": "ptb", "characters": "characters"}
+    return suited.get(tokenizer)
 
 
 def tokenize(captions: Sequence[str], tokenizer: Tokenizer, revision: int = REVISION) -> list[list[str]]:

@@ -7,6 +7,8 @@ BAD_ENDINGS = frozenset(
     | {"在", "和", "与", "个"}
 )
 
+FULL_STOPS = frozenset(".!?。！？")
+
 # English words that need no look at the image. Every other word is a content word.
 FUNCTION_WORDS = frozenset(
     """a an the some each other another its his her their it he she they him them that who which is are has

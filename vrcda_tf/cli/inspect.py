@@ -3,14 +3,14 @@
   vrcda inspect --annotations=captions.csv --images=photos
   vrcda inspect --annotations=captions.csv --dump
 
-It ends with the commands that suit the data's size and language. docs/formats.md lists the formats.
+It ends with the commands that suit the data's size. docs/formats.md lists the formats.
 """
 
 import dataclasses
 import json
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 from absl import flags as absl_flags
 
@@ -20,7 +20,7 @@ from tfrecords_tools.annotations.census import Census
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.io.terminal import printable
-from tfrecords_tools.text import is_english
+from tfrecords_tools.text.vocabulary import TokenizerChoice
 from vrcda_tf.cli import next_steps, options
 from vrcda_tf.evaluation import tables
 
@@ -31,12 +31,8 @@ _SHOWN = 10  # Photos named for each kind of fault.
 class Request:
     images: Annotated[str | None, "The folder of photos, to check for missing and copied ones."] = None
     dump: Annotated[bool, "Print one JSON line an image, with its split and its captions as typed."] = False
-    tokenizer: Annotated[
-        Literal["ptb", "plain", "characters"] | None, "How words are split. By default, to suit the script."
-    ] = None
-    min_count: Annotated[
-        int | None, "How often a word must occur to be known. By default 1, 2 or 5, by the amount of text."
-    ] = None
+    tokenizer: Annotated[TokenizerChoice | None, "As for `vrcda train`. By default, sentencepiece."] = None
+    min_count: Annotated[int | None, "As for `vrcda train`. By default 1, 2 or 5, by size."] = None
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -60,12 +56,11 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         return
     first = read.images[0]
     heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
-    census = Census.of(read.images, request.tokenizer, request.min_count)  # Only this loads TensorFlow.
+    census = Census.of(read.images, request.tokenizer, request.min_count)
     steps = next_steps.describe(
         source,
         request.images or (None if read.has_photos else "PHOTO_FOLDER"),
         census.splits.get("train"),
-        is_english([caption for image in read.images for caption in image.captions]),
         [f"--{name}={value}" for name in ("tokenizer", "min_count") if (value := getattr(request, name))],
     )
     print(_lines(heading), _words(census), findings, _lines(steps), sep="\n\n")
@@ -81,7 +76,7 @@ def _words(census: Census) -> str:
         numbers = [counts.images, counts.captions, *counts.lengths]
         rows.append([split, *(f"{number:,}" for number in numbers), f"{counts.unknown_rate:.1%}"])
     return (
-        f"{tables.table(rows, 'text')}\n\nCaption lengths are in words. Vocabulary: {census.words:,} words "
+        f"{tables.table(rows, 'text')}\n\nCaption lengths are in words. Vocabulary: {census.tokens:,} tokens "
         f"(--tokenizer={census.tokenizer}, --min_count={census.min_count})."
     )
 

@@ -62,7 +62,7 @@ def define(flags: absl_flags.FlagValues, *classes: Any, without: Collection[str]
 def given(flags: absl_flags.FlagValues, *classes: Any) -> dict[str, Any]:
     """The dataclasses' fields that were set on the command line or in a flagfile."""
     names = [field.name for settings in classes for field in dataclasses.fields(settings)]
-    values = {name: flags[name].value for name in names if flags[name].present}
+    values = {name: flags[name].value for name in names if name in flags and flags[name].present}
     return {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
 
 

@@ -1,7 +1,7 @@
 """Turns captions with photos, or with precomputed features, into a data folder of TFRecords.
 
   vrcda prepare --annotations=captions.csv --images=photos --out_dir=data
-  vrcda prepare --annotations=captions.csv --images=photos --like=shipped --out_dir=data
+  vrcda prepare --annotations=captions.csv --images=photos --encoder=resnet50 --out_dir=data
   vrcda prepare --annotations=dataset_coco.json --features=trainval_36.tsv --out_dir=data
 
 Run again, it resumes at the last whole shard, and rewrites those that are gone or whose photos changed.

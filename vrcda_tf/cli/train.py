@@ -1,6 +1,6 @@
 """Trains a captioner: cross-entropy, then SCST.
 
-  vrcda train --data_dir=data --run_dir=runs/first --recipe=flickr8k --model=vrcda
+  vrcda train --data_dir=data --run_dir=runs/first
   vrcda train --data_dir=coco,flickr --data_weights=1,0.5 --run_dir=runs/both
 
 Run again, it resumes. A flag overrides the recipe, which overrides the settings that the run has stored.
@@ -28,7 +28,11 @@ class Request:
         "validation split chooses the best weights.",
     ]
     run_dir: Annotated[str, "The run folder to write, or to resume."]
-    recipe: Annotated[str | None, f"Start from the settings of one of {', '.join(recipes.NAMES)}."] = None
+    recipe: Annotated[
+        str | None,
+        f"Start from the settings of one of {', '.join(recipes.NAMES)}. By default, finetune or scratch, "
+        "whichever suits the data.",
+    ] = None
     data_weights: Annotated[
         tuple[str, ...],
         "How many passes an epoch makes over each data folder, such as 1,0.5. 0 only validates on it.",
@@ -36,7 +40,7 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Request, ModelConfig, Training, Hardware)
+    options.define(flags, Request, ModelConfig, Training, Hardware, without=["max_tokens"])
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:

@@ -6,6 +6,9 @@ from typing import Annotated
 from tfrecords_tools.io.errors import check_range, require
 from tfrecords_tools.io.settings import check_types
 
+# At 1, the probability that label smoothing leaves on unlikely words spoils many samples.
+SAMPLING_TEMPERATURE = 0.5
+
 
 @dataclasses.dataclass(frozen=True)
 class Decoding:
@@ -26,7 +29,9 @@ class Decoding:
     sample: Annotated[bool, "Sample, in place of beam search. The next three settings turn it on too."] = (
         False
     )
-    temperature: Annotated[float, "Sample from probabilities raised to 1 / this."] = 1.0
+    temperature: Annotated[
+        float | None, f"Sample from probabilities raised to 1 / this. By default, {SAMPLING_TEMPERATURE}."
+    ] = None
     top_k: Annotated[int, "Sample from this many of the likeliest words. 0 means all."] = 0
     top_p: Annotated[float, "Sample from the likeliest words that hold this much probability."] = 1.0
     seed: Annotated[int, "Seed for sampling. The same seed and photo give the same captions."] = 0
@@ -43,6 +48,8 @@ class Decoding:
         check_range(self, "top_k seed", 0)
         check_range(self, "temperature", 0.001, 100)
         check_range(self, "top_p", 0.001, 1)
+        if self.temperature is None:
+            object.__setattr__(self, "temperature", SAMPLING_TEMPERATURE if self.samples else 1.0)
         if self.samples:
             require(self.groups == 1, "--groups is for beam search, and cannot be used with sampling.")
         else:
@@ -51,4 +58,4 @@ class Decoding:
 
     @property
     def samples(self) -> bool:
-        return self.sample or (self.temperature, self.top_k, self.top_p) != (1, 0, 1)
+        return self.sample or (self.temperature or 1, self.top_k, self.top_p) != (1, 0, 1)

@@ -1,43 +1,124 @@
-"""Which words may come next. A rule forbids words, and leaves the others' log-probabilities as they are."""
+"""Which tokens may come next. The options speak of whole words, whatever the tokens are."""
 
+from typing import NamedTuple
+
+import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.text.pieces import SPACE
 from tfrecords_tools.text.vocabulary import END, Vocabulary
-from tfrecords_tools.text.word_lists import BAD_ENDINGS
+from tfrecords_tools.text.word_lists import BAD_ENDINGS, FULL_STOPS
+from vrcda_tf.decoding import words
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.tokens import NEVER, Rule, never_unknown
 
+_KEYS = 2**22  # A word's key is the sum of its tokens' keys, which int32 must hold.
+
+
+class _Written(NamedTuple):
+    """The words of captions so far."""
+
+    keys: tf.Tensor  # [B, S, W]. Words that differ only in case and punctuation have the same key.
+    count: tf.Tensor  # [B, S, 1]
+    next_starts: tf.Tensor  # [B, S, V]: whether each token would begin a new word.
+
+    def last(self, back: int) -> tf.Tensor:
+        """The key [B, S, 1] of the last word, or of one so many before it. It is 0 if there is none."""
+        wanted = tf.range(self.keys.shape[-1]) == self.count - 1 - back
+        return tf.reduce_sum(tf.where(wanted, self.keys, 0), -1, keepdims=True)
+
 
 def make_rule(options: Decoding, vocabulary: Vocabulary, steps: int) -> Rule:
-    """The rule that the options ask for, for captions of up to `steps` words."""
-    words = vocabulary.tokenize([options.prefix])[0] if options.prefix else []
-    strange = [word for word in words if word not in vocabulary.ids]
+    """The rule that the options ask for, for captions of up to `steps` tokens."""
+    most_words = options.max_words or steps
     require(
-        not strange, f"The model does not know {', '.join(map(repr, strange))}. Give --prefix other words."
+        options.min_words <= most_words,
+        f"--min_words is above the {most_words} words allowed. Raise --max_words.",
     )
-    require(len(words) <= steps, f"--prefix has more than {steps} words. Raise --max_words.")
-    require(options.min_words <= steps, f"--min_words is above the {steps} words allowed. Raise --max_words.")
-    prefix = vocabulary.encode(words) + [-1] * (steps - len(words))
-    ends_badly = [word in BAD_ENDINGS for word in vocabulary.words]
+    prefix = _prefix_ids(options.prefix, vocabulary, most_words, steps)
+    keys, ids = _keys(vocabulary), np.arange(len(vocabulary), dtype=np.int32)
+    bad_keys = np.unique(keys[[word in BAD_ENDINGS for word in vocabulary.folded]])
+    ends_sentence = (ids == END) | ((keys == 0) & [not FULL_STOPS.isdisjoint(w) for w in vocabulary.words])
+    counts_words = vocabulary.has_pieces and options.max_words
+    blocks_words = options.block_repeats or options.block_trigrams or options.block_bad_endings
 
     def rule(log_probs: tf.Tensor, captions: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-        ids = tf.range(len(vocabulary))
-        padded = tf.pad(captions, [[0, 0], [0, 0], [2, 0]], constant_values=-1)
-        before_last, last = padded[:, :, position, None], padded[:, :, position + 1, None]  # [B, S, 1]
         blocked = (ids == END) & (position < options.min_words)
-        if options.block_repeats:
-            blocked |= ids == last
-        if options.block_trigrams:
-            earlier = (padded[..., :-2] == before_last) & (padded[..., 1:-1] == last)
-            completions = tf.where(earlier & (tf.range(steps) < position), captions, -1)  # [B, S, T]
-            blocked |= tf.reduce_any(completions[..., None] == ids, 2)
+        if blocks_words or counts_words or options.min_words > 1:
+            written = _read(captions, position, keys, vocabulary)
+            blocked = (ids == END) & (written.count < options.min_words)
+        if options.block_repeats or options.block_trigrams:
+            blocked |= _repeats(written, keys, options) & (keys != 0)
         if options.block_bad_endings:
-            blocked |= (ids == END) & tf.gather(ends_badly, tf.maximum(last, END))
-            blocked |= tf.constant(ends_badly) & (position == steps - 1)
-        if words:
-            given = tf.gather(prefix, position)
+            blocked |= ends_sentence & tf.reduce_any(written.last(0) == bad_keys, -1, keepdims=True)
+            is_last = (written.count == most_words - 1) | (position == steps - 1)
+            blocked |= np.isin(keys, bad_keys) & written.next_starts & is_last
+        if counts_words:
+            log_probs, full = _end_when_full(log_probs, written, most_words)
+            blocked &= ~(full & (ids == END))
+        if prefix:
+            if options.prefix[-1].isalnum() or options.prefix[-1].isspace():  # Its last word is whole.
+                blocked |= (~np.array(vocabulary.starts_word) & (keys != 0)) & (position == len(prefix))
+            given = tf.gather(prefix + [-1] * (steps - len(prefix)), position)
             blocked = tf.where(given >= 0, ids != given, blocked)
         return never_unknown(tf.where(blocked, NEVER, log_probs))
 
     return rule
+
+
+def _prefix_ids(prefix: str, vocabulary: Vocabulary, most_words: int, steps: int) -> list[int]:
+    tokens = vocabulary.tokenize([prefix])[0] if prefix else []
+    strange = [token for token in tokens if token not in vocabulary.ids]
+    require(
+        not strange, f"The model does not know {', '.join(map(repr, strange))}. Give --prefix other words."
+    )
+    ids = vocabulary.encode(tokens)
+    require(
+        len(ids) <= steps and len(vocabulary.group(ids)) <= most_words,
+        "--prefix is longer than a caption may be. Raise --max_words.",
+    )
+    return ids
+
+
+def _keys(vocabulary: Vocabulary) -> np.ndarray:
+    """A random number [V] for each token, shared by those that fold alike, and 0 for mere punctuation."""
+    distinct = dict.fromkeys(vocabulary.folded)
+    numbers = 1 + np.random.default_rng(0).choice(_KEYS, len(distinct), replace=False)
+    key_of = dict(zip(distinct, numbers, strict=True)) | {"": 0, vocabulary.folded[END]: 0}
+    return np.array([key_of[word] for word in vocabulary.folded], np.int32)
+
+
+def _read(captions: tf.Tensor, position: tf.Tensor, keys: np.ndarray, vocabulary: Vocabulary) -> _Written:
+    members = words.membership(captions, vocabulary)
+    word_keys = tf.reduce_sum(tf.where(members, tf.gather(keys, captions)[..., None, :], 0), -1)
+    count = tf.reduce_sum(tf.cast(words.starts(captions, vocabulary), tf.int32), -1, keepdims=True)
+    last = tf.gather(captions, tf.maximum(position - 1, 0), axis=2)[..., None]
+    next_starts = tf.constant(vocabulary.starts_word) & (last != vocabulary.ids.get(SPACE, -1))
+    return _Written(word_keys, count, next_starts | (position == 0))
+
+
+def _repeats(written: _Written, keys: np.ndarray, options: Decoding) -> tf.Tensor:
+    """Whether each token [B, S, V] would complete a repeat of the word before it, or of a trigram."""
+    padded = tf.pad(written.keys, [[0, 0], [0, 0], [2, 0]], constant_values=-1)
+
+    def forbidden(back: int) -> tf.Tensor:
+        """The keys [B, S, ·] that may not follow the word that is `back` before the last."""
+        found = [written.last(back)] if options.block_repeats else []
+        if options.block_trigrams:
+            earlier = (padded[..., :-2] == written.last(back + 1)) & (padded[..., 1:-1] == written.last(back))
+            earlier &= tf.range(written.keys.shape[-1]) < written.count - back
+            found.append(tf.where(earlier, written.keys, -1))
+        return tf.concat(found, -1)
+
+    as_new_word = tf.reduce_any(forbidden(0)[..., None] == keys, 2)
+    as_last_word = tf.reduce_any((forbidden(1) - written.last(0))[..., None] == keys, 2)
+    return (written.next_starts & as_new_word) | (~written.next_starts & as_last_word)
+
+
+def _end_when_full(log_probs: tf.Tensor, written: _Written, most_words: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Where a caption has all its words [B, S, 1], the end takes the probability of beginning another."""
+    is_end, full = tf.range(log_probs.shape[-1]) == END, written.count >= most_words
+    closes = written.next_starts | is_end
+    ending = tf.math.log(tf.reduce_sum(tf.where(closes, tf.exp(log_probs), 0.0), -1, keepdims=True) + 1e-30)
+    return tf.where(full & closes, tf.where(is_end, ending, NEVER), log_probs), full

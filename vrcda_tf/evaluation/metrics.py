@@ -157,12 +157,13 @@ def score_all(
             "empty": [image for image, caption in zip(ids, words, strict=True) if not caption],
         }
         counts = {"images": len(ids)} | {kind: len(images) for kind, images in gaps.items()}
+        exact = {"exact_match": statistics.exact_match(row, truth)}
         own_notes = [f"{_GAPS[kind]}: {some([*map(str, v)])}." for kind, v in gaps.items() if v]
         scores.append(
             Scores(
                 metrics={name: tally.score for name, tally in tallied.items()},
                 per_image={n: dict(zip(ids, t.per_image.tolist(), strict=True)) for n, t in tallied.items()},
-                statistics=statistics.describe(words, training, english) | counts,
+                statistics=statistics.describe(words, training, english) | exact | counts,
                 tokenizer=used,
                 notes=own_notes + _marker_notes(row, "captions") + notes,
                 tallies=tallied,

@@ -71,7 +71,7 @@ class Scoring:
         given = References.read(self.training_captions, **references.reading)
         return given.training_captions() or [caption for image in given.images for caption in image.captions]
 
-    def for_vocabularies(self, learnt: Iterable[tokenizers.Tokenizer]) -> "Scoring":
+    def for_vocabularies(self, learnt: Iterable[str]) -> "Scoring":
         """These settings with the tokenizer that suits some runs, unless one is given or they disagree."""
         suited = {tokenizers.for_scores(tokenizer) for tokenizer in learnt}
         if self.tokenizer or len(suited) != 1:

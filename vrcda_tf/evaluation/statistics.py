@@ -1,11 +1,13 @@
 """What the metrics do not say of a set of captions: how long, varied, new and well formed they are."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence, Set
 
 from tfrecords_tools.text.word_lists import BAD_ENDINGS, FUNCTION_WORDS
 
 _SHOWN = {
     "images": ("Images", ",.0f"),
+    "exact_match": ("Exact matches", ".1%"),
     "length": ("Words per caption", ".1f"),
     "distinct_words": ("Distinct words", ",.0f"),
     "copied": ("Copied from training", ".1%"),
@@ -39,6 +41,16 @@ def describe(
     if training is not None:
         statistics["copied"] = sum(tuple(words) in training for words in captions) / count
     return statistics
+
+
+def exact_match(captions: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+    """The share of captions that are one of their image's references, with its case and punctuation."""
+
+    def as_read(text: str) -> list[str]:
+        return unicodedata.normalize("NFC", text).split()
+
+    pairs = zip(captions, references, strict=True)
+    return sum(as_read(caption) in map(as_read, truth) for caption, truth in pairs) / len(captions)
 
 
 def labelled(statistics: Mapping[str, float]) -> dict[str, str]:

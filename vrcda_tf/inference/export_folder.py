@@ -14,7 +14,7 @@ from vrcda_tf.models.config import ModelConfig
 
 Format = Literal["saved_model", "litert"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_NAME = "vrcda"
 # The files of a SavedModel version.
 GRAPH = "saved_model.pb"

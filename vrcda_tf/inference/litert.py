@@ -12,7 +12,6 @@ import numpy as np
 from tfrecords_tools.encoders import litert, pillow_pixels
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.text.vocabulary import END
 from vrcda_tf.inference import export_folder
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.servable import (
@@ -69,8 +68,6 @@ class _Runner:
 
     def __init__(self, export: Export) -> None:
         self._export, self._lock = export, threading.Lock()  # An interpreter runs one call at a time.
-        self._words = np.array([word.encode() for word in export.vocabulary.words], object)
-        self._words[END] = b""
         path = os.path.join(export.path, export_folder.FLATBUFFER)
         try:
             interpreter = litert.interpreter(files.read_bytes(path) if files.is_remote(path) else path)
@@ -107,22 +104,26 @@ class _Runner:
         outputs = self._run(DECODE_WITH_DETAILS if detailed else DECODE, regions=padded)
         ids = outputs.pop("ids")
         require(
-            ids.max() < len(self._words),
+            ids.max() < len(self._export.vocabulary),
             f"The vocabulary in {self._export.path} is not this model's. Export the run again.",
         )
         if not detailed:
             return {"caption": self._text(ids[0]), "log_prob": outputs["log_probs"][0]}
         outputs["captions"] = np.array([self._text(caption) for caption in ids], object)
-        outputs["words"] = self._words[ids[0]]
+        outputs["words"] = self._words(ids[0])
         outputs["attention"] = outputs["attention"][:, :count]
         if (draft := outputs.pop("draft_ids", None)) is not None:
-            outputs |= {"draft": self._text(draft), "draft_words": self._words[draft]}
+            outputs |= {"draft": self._text(draft), "draft_words": self._words(draft)}
         return outputs
 
     def _run(self, signature: str, **inputs: np.ndarray) -> Row:
         with self._lock:
             outputs = self._signatures[signature](**{name: value[None] for name, value in inputs.items()})
         return {name: value[0] for name, value in outputs.items()}
+
+    def _words(self, ids: np.ndarray) -> np.ndarray:
+        words = [word.encode() for word in self._export.vocabulary.whole_words(ids)]
+        return np.array(words + [b""] * (len(ids) - len(words)), object)
 
     def _text(self, ids: np.ndarray) -> bytes:
         return self._export.vocabulary.text(ids).encode()

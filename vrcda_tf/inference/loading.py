@@ -83,7 +83,9 @@ def _changed(stored: Decoding, options: Mapping[str, Any]) -> Decoding:
             "n_best": min(stored.n_best, beams),
             "groups": 1 if beams % stored.groups else stored.groups,
         }
-        options = {"sample": False, "temperature": 1.0, "top_k": 0, "top_p": 1.0, **fitted, **options}
+        options = {"sample": False, "temperature": None, "top_k": 0, "top_p": 1.0, **fitted, **options}
+    elif not stored.samples:
+        options = {"temperature": None, **options}
     return dataclasses.replace(stored, **options)
 
 

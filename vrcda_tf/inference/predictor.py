@@ -1,5 +1,6 @@
 """From regions to captions as text: models, a vocabulary and decoding options in one graph of core ops."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -12,16 +13,19 @@ from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.aliases import renamed
+from vrcda_tf.decoding import words
 from vrcda_tf.decoding.beam import beam_search
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.decoding.rules import make_rule
 from vrcda_tf.decoding.sampling import sample
-from vrcda_tf.decoding.tokens import real_words
 from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import tuned_encoder
 from vrcda_tf.runs.run import Checkpoint, Precision, Run
 
 Reader = Callable[[DataFolder, str, int], Iterable[pipeline.Images]]
+
+_PIECES_PER_WORD = 3  # The room that is made for captions longer than those of training.
 
 
 @renamed(frozen="optimized")
@@ -41,12 +45,12 @@ class Predictor:
     ) -> None:
         self.models, self.vocabulary, self.options, self.read = models, vocabulary, options, read
         self.channels = models[0].channels
-        self.steps = options.max_words or max(model.config.max_words for model in models)
+        self.steps, max_words = _length([model.config for model in models], vocabulary, options)
         require(
             options.mu is None or any("mu" in model.step_options for model in models),
             f"--mu weighs the context pass, and {models[0].config.model} has none. Leave it out.",
         )
-        self._rule = make_rule(options, vocabulary, self.steps)
+        self._rule = make_rule(dataclasses.replace(options, max_words=max_words), vocabulary, self.steps)
         signature = [
             tf.TensorSpec([None, None, self.channels], tf.float16),
             tf.TensorSpec([None, None], tf.bool),
@@ -78,15 +82,16 @@ class Predictor:
         options, pairs = self.options, list(zip(self.models, memories, strict=True))
         steppers = [model.stepper(memory, **self._step_options(model)) for model, memory in pairs]
 
-        def step(words: tf.Tensor, states: list[Any]) -> tuple[tf.Tensor, list[Any]]:
-            results = [stepper(words, state) for stepper, state in zip(steppers, states, strict=True)]
+        def step(tokens: tf.Tensor, states: list[Any]) -> tuple[tf.Tensor, list[Any]]:
+            results = [stepper(tokens, state) for stepper, state in zip(steppers, states, strict=True)]
             return _average([result[0] for result in results]), [result[1] for result in results]
 
         width = options.n_best if options.samples else options.beam_size
         states = [model.initial_state(memory, width, self.steps) for model, memory in pairs]
         if options.samples:
             draws = _draws(regions, mask, options.seed, [width, self.steps])
-            return sample(step, states, draws, self._rule, options.temperature, options.top_k, options.top_p)
+            shaping = (options.temperature or 1.0, options.top_k, options.top_p)
+            return sample(step, states, draws, self._rule, *shaping)
         ranking = (options.n_best, options.length_penalty, options.groups, options.diversity)
         return beam_search(step, states, self.steps, self._rule, *ranking)
 
@@ -97,14 +102,19 @@ class Predictor:
         model, best = self.models[0], ids[:, 0]
         ended = tf.pad(best, [[0, 0], [0, 1]], constant_values=END)  # One more step reads the last word.
         forced = model.teacher_force(memories[0], ended[:, None], **self._step_options(model))
-        details, real = {"ids": ids, "log_probs": log_probs}, (best != END) & real_words(best)
-        for name, value in forced.items():
-            if not name.endswith("_log_prob"):
-                value = value[:, 0, 1:] if name == "distance" else value[:, 0, :-1]
-                details[name] = tf.where(real[..., None] if value.shape.rank == 3 else real, value, 0.0)
+        per_token = {
+            name: value[:, 0, 1:] if name == "distance" else value[:, 0, :-1]
+            for name, value in forced.items()
+            if not name.endswith("_log_prob")
+        }
+        details = {"ids": ids, "log_probs": log_probs, **words.by_word(per_token, best, self.vocabulary)}
         details["word_log_probs"] = details.pop("log_prob")
-        draft = model.draft(memories[0])
-        return details if draft is None else details | {"draft_ids": draft}
+        if (draft := model.draft(memories[0])) is None:
+            return details
+        if "draft_attention" in details:
+            members = tf.cast(words.membership(draft, self.vocabulary, with_end=True), tf.float32)
+            details["draft_attention"] = tf.matmul(details["draft_attention"], members, transpose_b=True)
+        return details | {"draft_ids": draft}
 
     def _step_options(self, model: Captioner) -> dict[str, Any]:
         return {name: getattr(self.options, name) for name in model.step_options}
@@ -125,8 +135,21 @@ class Predictor:
         details, vocabulary = self.detail_ids(regions, mask), self.vocabulary
         ids = details.pop("ids")
         if (draft := details.pop("draft_ids", None)) is not None:
-            details |= {"draft": vocabulary.decode(draft), "draft_words": vocabulary.spell(draft)}
-        return details | {"captions": vocabulary.decode(ids), "words": vocabulary.spell(ids[:, 0])}
+            details |= {"draft": vocabulary.decode(draft), "draft_words": words.spell(draft, vocabulary)}
+        return details | {"captions": vocabulary.decode(ids), "words": words.spell(ids[:, 0], vocabulary)}
+
+
+def _length(
+    configs: Sequence[ModelConfig], vocabulary: Vocabulary, options: Decoding
+) -> tuple[int, int | None]:
+    """The most tokens in a caption, and the most words if those are limited too."""
+    steps = max(config.steps for config in configs)
+    if not vocabulary.has_pieces:
+        return options.max_words or steps, None
+    if options.max_words:
+        return max(steps, _PIECES_PER_WORD * options.max_words), options.max_words
+    limits = [config.max_words or 0 for config in configs]
+    return steps, max(limits) if all(limits) else None
 
 
 def _reader(run: Run, checkpoint: Checkpoint) -> Reader:

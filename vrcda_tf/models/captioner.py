@@ -151,7 +151,7 @@ class Captioner(keras.Model):
         """Draws `count` captions an image for SCST, from `reshape` of each step's log-probabilities.
 
         Returns:
-            Ids [B, S, max_words], and the differentiable log-probability [B, S] that each was drawn with.
+            Ids [B, S, T], and the differentiable log-probability [B, S] that each was drawn with.
         """
 
         def is_live(previous: Any, t: tf.Tensor) -> tf.Tensor:
@@ -166,7 +166,7 @@ class Captioner(keras.Model):
                 "log_prob": tf.where(live, log_prob_of(log_probs, words), 0.0),
             }
 
-        drawn = self._unroll(advance, is_live, memory, count, self.config.max_words, training=True)
+        drawn = self._unroll(advance, is_live, memory, count, self.config.steps, training=True)
         return drawn["ids"], tf.reduce_sum(drawn["log_prob"], -1)
 
     def draft(self, memory: Any) -> tf.Tensor | None:
@@ -225,9 +225,9 @@ class Captioner(keras.Model):
         return lambda words, state: self.step(memory, words, state, **options)[:2]
 
     def greedy(self, memory: Any) -> tf.Tensor:
-        """The likeliest word at each step: ids [B, max_words], padded with END."""
+        """The likeliest word at each step: ids [B, T], padded with END."""
         state = self.initial_state(memory, 1)
-        return sampling.greedy(self.stepper(memory), state, self.config.max_words)[:, 0]
+        return sampling.greedy(self.stepper(memory), state, self.config.steps)[:, 0]
 
     def call(
         self, features: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor, training: bool = False

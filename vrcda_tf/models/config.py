@@ -34,6 +34,7 @@ ARCHITECTURE = (
     *("model", "width", "chunk", "normalize", "beta", "attention", "language_cell", "tie_embeddings"),
     *("depth", "encoder_depth", "heads"),
 )
+_DEFAULT_STEPS = 20  # Of a model that is built by hand, with no length given.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +42,7 @@ class ModelConfig:
     model: Annotated[str, f"One of {', '.join(MODELS)}, or a model that a --plugin registers."] = "vrcda"
     width: Annotated[int, "Width of the word embeddings, the attention and the hidden states."] = 256
     chunk: Annotated[int, "Units in each level of an ON-LSTM."] = 8
-    max_words: Annotated[int, "The longest caption, in words. Longer training captions are cut."] = 20
+    max_words: Annotated[int | None, "Cut captions at this many words. By default, none is cut."] = None
     mu: Annotated[float, "Weight of the context pass in the mixture of the two passes."] = 0.6
     normalize: Annotated[bool, "Layer-normalise each region's features."] = True
     dropout: Annotated[float, "Dropout on the regions and the word embeddings."] = 0.3
@@ -63,6 +64,13 @@ class ModelConfig:
     encoder_depth: Annotated[int, "Encoder layers of the Transformer, over the regions."] = 0
     heads: Annotated[int, "Attention heads of the Transformer."] = 8
     layer_dropout: Annotated[float, "Dropout on each residual branch of the Transformer."] = 0.1
+    # A new run takes this from its captions, so it is no flag.
+    max_tokens: Annotated[int | None, "The most tokens in a caption, unless that is max_words."] = None
+
+    @property
+    def steps(self) -> int:
+        """T: how many tokens the model may write."""
+        return self.max_tokens or self.max_words or _DEFAULT_STEPS
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "ModelConfig":

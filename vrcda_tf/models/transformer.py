@@ -53,7 +53,7 @@ class TransformerCaptioner(Captioner):
 
     def initial_state(self, memory: Memory, captions: int, steps: int | None = None) -> State:
         images = tf.shape(memory[0][0])[0]
-        shape = [images, captions, steps or self.config.max_words + 1, self.config.width]
+        shape = [images, captions, steps or self.config.steps + 1, self.config.width]
         empty = tf.zeros(shape, self.compute_dtype)
         return State(
             tf.zeros([images, captions, 1], tf.int32), [KeysValues(empty, empty)] * len(self.decoder)
@@ -114,7 +114,7 @@ class TransformerCaptioner(Captioner):
 
         step = self.stepper(tf.nest.map_structure(tf.stop_gradient, memory))
         state = self.initial_state(memory, count)
-        ids, _ = sampling.decode(step, state, self.config.max_words, lambda x, *_: reshape(x), pick)
+        ids, _ = sampling.decode(step, state, self.config.steps, lambda x, *_: reshape(x), pick)
         forced = self.teacher_force(memory, ids, score=lambda x, words: log_prob_of(reshape(x), words))
         return ids, tf.reduce_sum(tf.where(real_words(ids), forced["log_prob"], 0.0), -1)
 

@@ -25,7 +25,7 @@ from vrcda_tf.runs.settings import PHASES, Checkpoint, Path, Precision, Training
 if TYPE_CHECKING:
     from vrcda_tf.models.captioner import Captioner
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "run.json"
 HISTORY = "history.json"
 
@@ -256,7 +256,14 @@ class Run:
 
 
 def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
-    """The first row with the highest validation CIDEr, or the last if validation is absent or all 0."""
+    """The row with the highest validation CIDEr, or the last if validation is absent or all 0."""
     if history and not any(row["CIDEr"] for row in history):
         return history[-1]
-    return max(history, key=lambda row: row["CIDEr"], default=None)
+    return max(history, key=_rank, default=None)
+
+
+def _rank(row: Mapping[str, Any]) -> tuple[float, ...]:
+    """CIDEr ignores case and punctuation, so exact matches and then the loss break its ties."""
+    if "exact_match" not in row:  # The run's stored weights are those of the first such row.
+        return (row["CIDEr"],)
+    return row["CIDEr"], row["exact_match"], -row["validation_loss"]

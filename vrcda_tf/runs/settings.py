@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from tfrecords_tools.io.errors import check_range, require
 from tfrecords_tools.io.settings import check_types
-from tfrecords_tools.text import tokenizers
+from tfrecords_tools.text.vocabulary import TokenizerChoice
 
 PHASES = ("xe", "scst")
 
@@ -32,11 +32,13 @@ class Training:
     init_from: Annotated[str | None, "Fine-tune the best weights of this run folder, or of shipped."] = None
 
     tokenizer: Annotated[
-        tokenizers.Tokenizer | None, "How to split words. By default, detected from the captions."
+        TokenizerChoice | None,
+        "By default sentencepiece, which writes captions as they were typed. The others drop case and "
+        "punctuation, as benchmarks do. words is ptb, or characters for an unspaced script.",
     ] = None
-    min_count: Annotated[int | None, "Words seen less often are unknown. By default 1, 2 or 5, by size."] = (
-        None
-    )
+    min_count: Annotated[
+        int | None, "A word seen less often is spelt in pieces, or is unknown. By default 1, 2 or 5, by size."
+    ] = None
 
     optimizer: Annotated[Literal["adam", "sgd"], "The update rule."] = "adam"
     learning_rate: Annotated[float, "Peak learning rate of cross-entropy training."] = 2e-3
@@ -53,7 +55,10 @@ class Training:
     l2: Annotated[float, "λ of a penalty λ ‖θ‖² in the loss."] = 0.0
     clip_norm: Annotated[float, "Clip the gradient to this global norm. 0 never clips."] = 5.0
 
-    label_smoothing: Annotated[float, "Probability that the targets spread over all words."] = 0.1
+    label_smoothing: Annotated[
+        float | None,
+        "Probability that the targets spread over all words. By default 0.1, and less for long captions.",
+    ] = None
     draft_loss: Annotated[float, "Weight of the first pass's own cross-entropy, beside the mixture's."] = 0.3
     scheduled_sampling: Annotated[float, "Final probability of feeding the model its own word."] = 0.0
     baseline: Annotated[
@@ -87,7 +92,10 @@ class Training:
     augment: Annotated[bool, "With a fine-tuned encoder: crop and relight each training photo at random."] = (
         True
     )
-    mirror: Annotated[bool, "With --augment: also mirror half of the photos."] = True
+    mirror: Annotated[bool, "With --augment: also mirror half of the photos."] = False
+    min_epoch_updates: Annotated[
+        int, "A cross-entropy epoch passes over small data as often as it takes to make this many updates."
+    ] = 0
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -97,6 +105,7 @@ class Training:
         check_range(self, "learning_rate scst_learning_rate weight_decay l2 draft_loss", 0, 1000)
         check_range(self, "coverage_loss bleu_weight repeat_penalty encoder_learning_rate", 0, 1000)
         check_range(self, "warmup decay_rate label_smoothing scheduled_sampling", 0, 1)
+        check_range(self, "min_epoch_updates", 0, 100_000)
         check_range(self, "momentum", 0, 0.999)
         check_range(self, "scst_temperature", 0.05, 10)
         require(
@@ -108,6 +117,14 @@ class Training:
     def samples(self) -> int:
         """How many captions SCST samples for each image."""
         return self.scst_samples or self.captions_per_image
+
+    def smoothing(self, tokens: int) -> float:
+        """The label smoothing for captions of up to so many tokens.
+
+        Smoothing takes probability from every token, until beam search prefers a short wrong caption to a
+        long right one. So by default no caption gets more of it in all than one of 20 tokens.
+        """
+        return 0.1 * min(1, 20 / tokens) if self.label_smoothing is None else self.label_smoothing
 
     def images_per_update(self, phase: str) -> int:
         return self.batch_size if phase == "xe" else self.scst_batch_size or self.batch_size

@@ -4,14 +4,14 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfrecords_tools.encoders import EncoderSpec
+from tfrecords_tools.io.names import some
 from tfrecords_tools.io.terminal import printable
-from tfrecords_tools.text import is_english
 from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs import photo_keys, shipped
+from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
-from vrcda_tf.training.corpus import Words
+from vrcda_tf.training import recipe_choice
 from vrcda_tf.training.data import TrainingData
+from vrcda_tf.training.text_setup import TrainingText
 
 # Rules of thumb for training from scratch. Templated captions, with few distinct words, need a fifth.
 MIN_CAPTIONS, MIN_UPDATES, _FEW_WORDS = 5_000, 1_000, 100
@@ -19,17 +19,17 @@ MIN_VALIDATION_PHOTOS = 50
 SHUT_GATE = 1e-3
 
 
-def before_training(run: Run, data: TrainingData, words: Words, updates_per_epoch: int) -> list[str]:
+def before_training(run: Run, data: TrainingData, text: TrainingText, updates_per_epoch: int) -> list[str]:
     """The warnings for a new run.
 
     Args:
         run: The run that is about to start.
         data: Its data folders.
-        words: Its training captions.
+        text: Its training captions.
         updates_per_epoch: Of cross-entropy training.
     """
-    found = [] if run.training.init_from else [*_too_small(run, words, updates_per_epoch)]
-    return [f"Warning: {text}" for text in (*found, *_weak_validation(data), *_leaks(data))]
+    small = [] if run.training.init_from else [*_too_small(run, data, text, updates_per_epoch)]
+    return [f"Warning: {line}" for line in (*_lengths(text), *small, *_weak_validation(data), *_leaks(data))]
 
 
 def shut_gate(row: Mapping[str, Any], config: ModelConfig) -> str | None:
@@ -45,29 +45,34 @@ def shut_gate(row: Mapping[str, Any], config: ModelConfig) -> str | None:
     )
 
 
-def _too_small(run: Run, words: Words, updates_per_epoch: int) -> Iterator[str]:
-    captions = [*itertools.chain(*words)]
+def _lengths(text: TrainingText) -> Iterator[str]:
+    if text.outliers:
+        yield (
+            f"{len(text.outliers):,} training caption(s) are left out, since they are far longer than the "
+            f"others: those of {printable(some(text.outliers))}."
+        )
+    if cut := text.count_cut():
+        yield (
+            f"--max_words={text.config.max_words} cuts {cut:,} of the {sum(map(len, text.tokens)):,} "
+            "training captions."
+        )
+
+
+def _too_small(run: Run, data: TrainingData, text: TrainingText, updates_per_epoch: int) -> Iterator[str]:
+    """Each remedy here ends its own warning."""
+    captions = [*itertools.chain(*text.tokens)]
     scale = 5 if len(set(itertools.chain(*captions))) < _FEW_WORDS else 1
     updates, needed = updates_per_epoch * run.training.xe_epochs, MIN_UPDATES // scale
-    better = _fine_tuning(run, captions)
-    epochs = f"--xe_epochs={-(-needed // updates_per_epoch)}"
+    if updates < needed:
+        epochs = -(-needed // updates_per_epoch)
+        yield f"{updates:,} updates are too few to train from scratch. Give --xe_epochs={epochs} or more."
     if len(captions) < MIN_CAPTIONS // scale:
-        settings = [*[epochs] * (updates < needed), *["--scst_epochs=0"] * bool(run.training.scst_epochs)]
+        again = "run `vrcda prepare --like=shipped` with a new --out_dir, and "
         yield (
-            f"{len(captions):,} captions and {updates:,} updates are too few to train from scratch, and the "
-            f"captions will probably be garbled. {better}"
-            + (f" To stay with this data, try {' '.join(settings)}." if settings else "")
+            f"{len(captions):,} captions are few to train from scratch, so the model may only repeat them. "
+            f"To fine-tune the shipped model instead, {'' if recipe_choice.fits_shipped(data) else again}"
+            "train a new run with --recipe=finetune."
         )
-    elif updates < needed:
-        yield (f"{updates:,} updates are too few to train from scratch. Give {epochs} or more. {better}")
-
-
-def _fine_tuning(run: Run, captions: list[list[str]]) -> str:
-    if not is_english([" ".join(caption) for caption in captions]):
-        return "Caption more photos, or fine-tune a run in the same language with --init_from."
-    fits = run.encoder == EncoderSpec.read(shipped.FOLDER)
-    prepare = "" if fits else "encode the photos with `vrcda prepare --like=shipped`, and "
-    return f"Fine-tune the shipped model instead: {prepare}train with --recipe=finetune."
 
 
 def _weak_validation(data: TrainingData) -> Iterator[str]:

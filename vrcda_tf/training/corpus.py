@@ -1,4 +1,4 @@
-"""Captions as words and as ids. Only the functions that give tensors import TensorFlow."""
+"""Captions as tokens and as ids. Only the functions that give tensors import TensorFlow."""
 
 from __future__ import annotations
 
@@ -9,26 +9,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import END, UNKNOWN, Vocabulary
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
-Words = list[list[list[str]]]  # [image, caption, word]
+Words = list[list[list[str]]]  # [image, caption, token]
 
 
-def tokenize(
-    images: Sequence[CaptionedImage], tokenizer: tokenizers.Tokenizer, revision: int = tokenizers.REVISION
-) -> Words:
-    """Each image's captions as words. A caption with no words is left out."""
-    captions = [caption for image in images for caption in image.captions]
-    words = iter(tokenizers.tokenize(captions, tokenizer, revision))
+def tokenize(images: Sequence[CaptionedImage], vocabulary: Vocabulary) -> Words:
+    """Each image's captions as tokens. A caption with none is left out."""
+    words = iter(vocabulary.tokenize([caption for image in images for caption in image.captions]))
     return [[*filter(None, itertools.islice(words, len(image.captions)))] for image in images]
 
 
 def encode(words: Words, vocabulary: Vocabulary) -> tf.RaggedTensor:
-    """Ids [image, caption, word], with END after each caption.
+    """Ids [image, caption, token], with END after each caption.
 
     A word outside the vocabulary gets an id of its own past the vocabulary's end. Cross-entropy reads all of
     those as the unknown word, while the reward tells them apart as the metric does.

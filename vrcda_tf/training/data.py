@@ -82,12 +82,13 @@ class TrainingData:
     @property
     def images(self) -> list[CaptionedImage]:
         """The training images of each folder in turn."""
-        return [image for own in self._images for image in own]
+        return [image for own in self.images_by_folder for image in own]
 
     @functools.cached_property
     def photo_keys(self) -> list[np.ndarray]:
         """The `photo_keys` of each trained folder's training images."""
-        return [photo_keys.of(data, own) for (data, _), own in zip(self.trained, self._images, strict=True)]
+        pairs = zip(self.trained, self.images_by_folder, strict=True)
+        return [photo_keys.of(data, images) for (data, _), images in pairs]
 
     def name(self, data: DataFolder) -> str:
         """The shortest end of a folder's path that tells it from the others."""
@@ -97,7 +98,7 @@ class TrainingData:
         return "/".join(next((end for end in ends if all(o[-len(end) :] != end for o in others)), parts))
 
     @functools.cached_property
-    def _images(self) -> list[list[CaptionedImage]]:
+    def images_by_folder(self) -> list[list[CaptionedImage]]:
         return [data.images("train") for data, _ in self.trained]
 
 

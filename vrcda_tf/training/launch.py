@@ -15,7 +15,7 @@ from vrcda_tf.runs import recipes
 from vrcda_tf.runs.recipes import version_0_1
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Hardware, Training
-from vrcda_tf.training import batch_sizes, run_setup
+from vrcda_tf.training import batch_sizes, recipe_choice, run_setup
 from vrcda_tf.training.data import DataDirs, TrainingData
 from vrcda_tf.training.run_setup import Request
 
@@ -37,7 +37,8 @@ def train(
         data_dir: A data folder, or several that share an encoder. The first that has a validation split
             chooses the best weights.
         run_dir: The run folder to write, or to resume.
-        recipe: The name of a set of settings to start from, such as "finetune".
+        recipe: The name of a set of settings to start from, such as "finetune". By default, one that suits
+            the data.
         data_weights: For each data folder, how many passes an epoch makes over it. By default, 1.
         on_epoch: Called with each epoch's row of the history, once the epoch's checkpoint is saved.
         **settings: Any other flag of `vrcda train`, such as `model="transformer"` or `xe_epochs=5`.
@@ -80,7 +81,9 @@ def _resolve(
         and [s.fingerprint for s in stored.sources] == [d.fingerprint for d in data.folders]
     ):
         data = dataclasses.replace(data, weights=tuple(source.weight for source in stored.sources))
-    if stored and recipe:  # The recipe may have changed since the run began.
+    if not (stored or recipe):
+        recipe, from_recipe = recipe_choice.choose(data, given)
+    elif stored and recipe:  # The recipe may have changed since the run began.
         known = version_0_1.RECIPES if stored.recipes is None else stored.recipes
         from_recipe = dict(known.get(recipe, from_recipe))
 
@@ -91,7 +94,13 @@ def _resolve(
         source = Run.open(settings.init_from)
         plugins.require_loaded(source.plugins, source.path)
         kept = {name: getattr(source.config, name) for name in ARCHITECTURE}
-        config = dataclasses.replace(config, **kept) if stored else source.config
+        config = (
+            dataclasses.replace(config, **kept)
+            if stored
+            else dataclasses.replace(source.config, max_words=None)
+        )
+        if source.tuned_blocks and "augment" not in training and not stored:
+            settings = dataclasses.replace(settings, augment=source.training.augment)
     config = dataclasses.replace(config, **model)
     if stored:
         return Request(path, data, config, settings, stored.recipes if resumed else {})

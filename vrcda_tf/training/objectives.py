@@ -37,7 +37,7 @@ class CrossEntropy:
 
     def __call__(self, batch: Batch, random: RandomKey, done: tf.Tensor) -> tuple[tf.Tensor, Totals]:
         model, settings = self.model, self.settings
-        used = (slice(None), slice(settings.captions_per_image), slice(model.config.max_words + 1))
+        used = (slice(None), slice(settings.captions_per_image), slice(model.config.steps + 1))
         targets = corpus.known(batch.captions[used], model.vocabulary_size)
         real = tf.cast(batch.caption_mask[used], tf.float32)
         own_words = settings.scheduled_sampling * done if settings.scheduled_sampling else None
@@ -54,7 +54,7 @@ class CrossEntropy:
         return loss, totals | ({"beta": tf.reduce_sum(details["beta"] * real)} if "beta" in details else {})
 
     def _smoothed_log_prob(self, log_probs: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
-        size, smoothing = self.model.vocabulary_size, self.settings.label_smoothing
+        size, smoothing = self.model.vocabulary_size, self.settings.smoothing(self.model.config.steps)
         wanted = tf.one_hot(words, size, 1 - smoothing + smoothing / size, smoothing / size)
         return tf.reduce_sum(wanted * log_probs, -1)
 

@@ -1,4 +1,7 @@
-"""SCST's rewards over ids, in static shapes and integer arithmetic, so that they compile into its step."""
+"""SCST's rewards over ids, in static shapes and integer arithmetic, so that they compile into its step.
+
+SentencePiece's ids hold capitals and punctuation, so a sample that drops them matches its references less.
+"""
 
 import itertools
 import math
@@ -26,7 +29,8 @@ def make_reward(settings: Training, vocabulary: Vocabulary, references: tf.Ragge
     """The reward that the settings ask for, given the training captions as ids [image, caption, word]."""
     registered = plugins.find("reward", settings.reward)
     main = registered(vocabulary, references) if registered else Reward.of(references)
-    is_content = np.array([word not in FUNCTION_WORDS for word in vocabulary.words])
+    is_content = np.array([bool(word) and word not in FUNCTION_WORDS for word in vocabulary.folded])
+    is_content &= vocabulary.starts_word  # A word in pieces is known by its first.
     is_content[END] = False
 
     def reward(captions: tf.Tensor, mask: tf.Tensor, *truth: tf.Tensor) -> tf.Tensor:

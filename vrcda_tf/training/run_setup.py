@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -11,17 +10,15 @@ import filelock
 
 from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.text import tokenizers
-from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ARCHITECTURE, ModelConfig, adds_context_pass
 from vrcda_tf.runs import provenance, shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.run import HISTORY, Recipes, Run
 from vrcda_tf.runs.settings import PHASES, Training
-from vrcda_tf.training import corpus
 from vrcda_tf.training.data import TrainingData, absolute
 from vrcda_tf.training.progress import Progress
+from vrcda_tf.training.text_setup import TrainingText
 
 LOCK = "train.lock"
 STARTED = "started"  # Written first, so that a start that was cut off is known as ours.
@@ -34,6 +31,7 @@ _FIXED = (
     "min_count",
     "optimizer",
     "tune_encoder",
+    "min_epoch_updates",
 )
 _SHIPPED_IN_0_1 = {"model": "vrcda", "width": 256, "beta": "softmax"}
 
@@ -61,7 +59,7 @@ def resumable(path: str) -> Run | None:
     return Run.open(path) if has_epochs or Checkpoints(os.path.join(path, "checkpoints")).paths() else None
 
 
-def plan(request: Request, stored: Run | None) -> tuple[Run, corpus.Words]:
+def plan(request: Request, stored: Run | None) -> tuple[Run, TrainingText]:
     """The run that a request describes, and its training captions. Nothing is written.
 
     Args:
@@ -82,38 +80,24 @@ def plan(request: Request, stored: Run | None) -> tuple[Run, corpus.Words]:
     )
     plugins.require_known("reward", settings.reward)
 
-    images, earlier = data.images, stored or source
-    suited = settings.tokenizer or tokenizers.detect([text for image in images for text in image.captions])
-    tokenizer = earlier.vocabulary.tokenizer if earlier else suited
-    require(
-        not source or suited != "characters" or tokenizer == suited,
-        "These captions have no spaces between words, and the model of --init_from splits at spaces. "
-        f"Leave that flag out, or insist with --tokenizer={tokenizer}.",
-    )
-    words = corpus.tokenize(
-        images, tokenizer, earlier.vocabulary.revision if earlier else tokenizers.REVISION
-    )
+    earlier = stored or source
     if stored:
-        vocabulary = stored.vocabulary
+        text = TrainingText.of_stored_run(data, stored)
     else:
-        vocabulary = Vocabulary.build([*itertools.chain(*words)], settings.min_count, tokenizer)
-        require(
-            len(vocabulary) > 2, "No word of the training captions is frequent enough. Lower --min_count."
-        )
-        vocabulary = source.vocabulary.extended(vocabulary.words) if source else vocabulary
+        text = TrainingText.of_new_run(data, request.config, settings, source)
     require(
-        not settings.scst_epochs or max(map(len, words)) >= settings.scst_min_captions,
+        not settings.scst_epochs or max(map(len, text.tokens)) >= settings.scst_min_captions,
         f"No training image has --scst_min_captions={settings.scst_min_captions} captions. Lower it.",
     )
     main, regions = data.main, max(folder.regions for folder in data.folders)
     facts = (main.encoder, regions, main.channels, absolute(main), main.fingerprint, data.sources)
     needed = tuple(plugins.needed(request.config, settings.reward))
-    run = Run(request.path, request.config, settings, vocabulary, *facts, request.recipes, needed)
+    run = Run(request.path, text.config, settings, text.vocabulary, *facts, request.recipes, needed)
     run = dataclasses.replace(
         run, tuned_blocks=max(settings.tune_encoder, earlier.tuned_blocks if earlier else 0)
     )
     _require_tunable(run, data)
-    return run, words
+    return run, text
 
 
 def require_continuation(stored: Run, settings: Training, progress: Progress) -> None:
@@ -160,7 +144,7 @@ def _fitting_shipped(config: ModelConfig, earlier: Run, is_new: bool) -> ModelCo
         The config, with the earlier run's architecture wherever it names a default or a shipped model's.
     """
     shipped_now = Run.open(shipped.NAME).config
-    if config == shipped_now:
+    if config == shipped_now and not is_new:
         return earlier.config
     stale = (_SHIPPED_IN_0_1, dataclasses.asdict(ModelConfig()), dataclasses.asdict(shipped_now))
     changes = {
@@ -198,14 +182,16 @@ def _require_starting_point(source: Run, request: Request) -> None:
         os.path.abspath(request.path) != os.path.abspath(paths.expand(settings.init_from or "")),
         f"--run_dir and --init_from both say {request.path}. Give a new --run_dir.",
     )
-    source.require_same_features(request.data.main)
+    try:
+        source.require_same_features(request.data.main)
+    except UserError as error:
+        raise UserError(
+            f"{error} That needs a new --out_dir. To train on the data as it is, leave out --init_from and "
+            "--recipe=finetune."
+        ) from None
     may_grow = adds_context_pass(source.config.model, request.config.model)
     kept = [name for name in ARCHITECTURE if not (name == "model" and may_grow)]
     _require_same(source, source.config, request.config, kept, "Leave that flag out")
-    require(
-        settings.tokenizer in (None, source.vocabulary.tokenizer),
-        f"{source.path} splits words by --tokenizer={source.vocabulary.tokenizer}. Leave that flag out.",
-    )
 
 
 def _require_resumable(run: Run, request: Request) -> None:
@@ -221,7 +207,9 @@ def _require_resumable(run: Run, request: Request) -> None:
         request.data.weights == weights,
         f"{run.path} was trained with --data_weights={','.join(f'{w:g}' for w in weights)}. {remedy}.",
     )
-    _require_same(run, run.config, request.config, [f.name for f in dataclasses.fields(run.config)], remedy)
+    from_captions = ["max_tokens"] if request.config.max_words else ["max_tokens", "max_words"]
+    names = [field.name for field in dataclasses.fields(run.config) if field.name not in from_captions]
+    _require_same(run, run.config, request.config, names, remedy)
     grouping = ["captions_per_image"] if run.training.all_captions else []  # It sets the length of an epoch.
     _require_same(run, run.training, request.settings, [*_FIXED, *grouping], remedy)
     provenance.require_own_vocabulary(run)

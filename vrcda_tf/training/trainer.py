@@ -36,7 +36,7 @@ from vrcda_tf.training.validation import Validation
 
 OnEpoch = Callable[[dict[str, Any]], object]
 
-# SCST cuts a reference this many words past --max_words, where CIDEr-D's length penalty is under 1e-7.
+# SCST cuts a reference this many tokens past the longest sample, where the length penalty is under 1e-7.
 _REFERENCE_MARGIN = 36
 # It compares with this many references of an image, or with as many as a tenth of the images have.
 _REFERENCES = 10
@@ -79,8 +79,8 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
     """Carries out a request. After a signal, it saves and raises `signals.Interrupted`."""
     devices, stored = Devices(hardware), run_setup.resumable(request.path)
     _require_even_shares(request.settings, devices)
-    run, words = run_setup.plan(request, stored)
-    trainer = Trainer(run, request.data, corpus.encode(words, run.vocabulary), devices, on_epoch)
+    run, text = run_setup.plan(request, stored)
+    trainer = Trainer(run, request.data, corpus.encode(text.tokens, run.vocabulary), devices, on_epoch)
     with (
         failures.explained(run, devices.several_workers),
         pipeline.naming_damage(*request.data.folders),
@@ -100,7 +100,7 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
             run_setup.require_continuation(stored, run.training, progress)
         else:
             updates = trainer.training_set("xe").steps_per_epoch(run.training.batch_size)
-            devices.say("\n".join(advice.before_training(run, request.data, words, updates)))
+            devices.say("\n".join(advice.before_training(run, request.data, text, updates)))
         devices.say(_starting_message(run, progress, bool(stored)))
         require(
             devices.agree(progress.all_steps),
@@ -154,20 +154,21 @@ class Trainer:
 
     def training_set(self, phase: str) -> pipeline.TrainingSet:
         """A phase's examples. No one caption or image sets the shape of their batches."""
-        settings, max_words = self.run.training, self.run.config.max_words
-        folders, folder_weights = zip(*self.data.trained, strict=True)
+        settings, steps = self.run.training, self.run.config.steps
+        folders, passes = zip(*self.data.trained, strict=True)
         photos: dict[str, Any] = {"pixels": True, "augment": self.tuning.augment} if self.tuning else {}
-        make = functools.partial(pipeline.TrainingSet, folders, self.captions, folder_weights, **photos)
+        make = functools.partial(pipeline.TrainingSet, folders, self.captions, passes, **photos)
         if phase == "xe":
             return make(
                 group_size=settings.captions_per_image,
-                max_length=max_words + 1,
+                max_length=steps + 1,
                 all_captions=settings.all_captions,
+                min_size=settings.min_epoch_updates * settings.batch_size,
             )
         usual = int(np.percentile(self.captions.row_lengths(), 90, method="lower"))
         return make(
             group_size=max(_REFERENCES, usual),
-            max_length=max_words + _REFERENCE_MARGIN,
+            max_length=steps + _REFERENCE_MARGIN,
             min_captions=settings.scst_min_captions if settings.scst_min_captions > 1 else 0,
         )
 

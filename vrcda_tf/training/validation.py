@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import END, Vocabulary
-from vrcda_tf.evaluation import tallies
+from vrcda_tf.evaluation import statistics, tallies
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.training import corpus
 from vrcda_tf.training.data import TrainingData
@@ -41,7 +43,7 @@ class Validation:
         tuning: Tuning | None = None,
     ) -> None:
         self._reads_pixels = tuning is not None
-        self._vocabulary, self._length = vocabulary, model.config.max_words + 1
+        self._vocabulary, self._length = vocabulary, model.config.steps + 1
         self._splits = {data.name(folder): _Split.read(folder, vocabulary) for folder in data.validated}
         images = [references for split in self._splits.values() for references in split.references]
         most = _PHOTOS_PER_REPLICA if tuning else _IMAGES_PER_REPLICA
@@ -59,7 +61,7 @@ class Validation:
         self.forward = devices.spread(forward)
 
     def __call__(self) -> Result:
-        """The first folder's `CIDEr` and `validation_loss`, and if there are more, all under `folders`."""
+        """The first folder's scores, and if there are more folders, each one's under `folders`."""
         results = {name: self._validate(split) for name, split in self._splits.items()}
         first = next(iter(results.values()))
         each = {"folders": {name: own.scores for name, own in results.items()}} if len(results) > 1 else {}
@@ -77,12 +79,20 @@ class Validation:
             written += ids[:count].tolist()
             loss, words = loss - float(log_probs[:count][real].sum()), words + int(real.sum())
 
-        captions = [" ".join(self._vocabulary.words[i] for i in row if i != END) for row in written]
-        truths = [[" ".join(caption) for caption in image] for image in split.references]
-        cider = tallies.cider([pair for pair in zip(captions, truths, strict=True) if pair[1]]).score
-        shown = range(0, len(captions), -(-len(captions) // _SAMPLES))
-        samples = [f"{split.names[i]}: {captions[i]}\n  reference: {''.join(truths[i][:1])}" for i in shown]
-        return Result({"CIDEr": cider, "validation_loss": loss / max(words, 1)}, "\n".join(samples))
+        captions = [self._vocabulary.text(row) for row in written]
+        if self._vocabulary.has_pieces:
+            scored = tokenizers.tokenize(captions, split.scorer)
+        else:
+            scored = [self._vocabulary.whole_words(row) for row in written]
+        pairs = zip(map(" ".join, scored), split.scored_references, strict=True)
+        scores = {
+            "CIDEr": tallies.cider([pair for pair in pairs if pair[1]]).score,
+            "exact_match": statistics.exact_match(captions, [image.captions for image in split.images]),
+            "validation_loss": loss / max(words, 1),
+        }
+        shown = [*zip(split.images, captions, strict=True)][:: -(-len(captions) // _SAMPLES)]
+        samples = [f"{image.name}: {text}\n  reference: {image.captions[0]}" for image, text in shown]
+        return Result(scores, "\n".join(samples))
 
     def _batches(self, data: DataFolder) -> Iterator[tuple[tf.Tensor, tf.Tensor]]:
         """The regions or the pixels, each with the regions' mask."""
@@ -104,14 +114,15 @@ class Validation:
 @dataclasses.dataclass(frozen=True)
 class _Split:
     data: DataFolder
-    names: list[str]
-    references: corpus.Words
+    images: list[CaptionedImage]
+    references: corpus.Words  # In the model's tokens.
+    scorer: tokenizers.Tokenizer  # CIDEr counts words, also for a model that writes pieces.
+    scored_references: list[list[str]]
 
     @classmethod
     def read(cls, data: DataFolder, vocabulary: Vocabulary) -> "_Split":
         images = data.images("val")
-        return cls(
-            data,
-            [image.name for image in images],
-            corpus.tokenize(images, vocabulary.tokenizer, vocabulary.revision),
-        )
+        scorer = tokenizers.detect([caption for image in images for caption in image.captions])
+        references = corpus.tokenize(images, vocabulary)
+        words = corpus.tokenize(images, Vocabulary(tokenizer=scorer)) if vocabulary.has_pieces else references
+        return cls(data, images, references, scorer, [[*map(" ".join, image)] for image in words])

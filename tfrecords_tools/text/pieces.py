@@ -1,0 +1,81 @@
+"""Captions as they were typed, in SentencePiece's pieces. A piece after a space begins with `SPACE`."""
+
+import collections
+import io
+import itertools
+import re
+from collections.abc import Sequence
+
+from tfrecords_tools.text import tokenizers
+
+SPACE = "▁"
+
+_MERGES = 16_000
+# The most characters in a piece. In a script without spaces, merges would swallow whole clauses.
+_LONGEST, _LONGEST_UNSPACED = 24, 2
+_UNKNOWN = "<unknown word>"
+_BLANKS = re.compile(f"[\\x00-\\x20{SPACE}]+")
+
+
+def learn(captions: Sequence[str], min_count: int, known: Sequence[str] = ()) -> list[str]:
+    """Learns pieces by byte-pair encoding.
+
+    Args:
+        captions: Text as typed.
+        min_count: How often a piece must be used. A rarer word is spelt in shorter pieces.
+        known: Pieces that the vocabulary has already.
+
+    Returns:
+        The pieces that are used that often, the commonest first, and then every character.
+    """
+    import sentencepiece
+
+    texts = [text for text in map(single_spaced, captions) if text]
+    if not texts:
+        return []
+    characters = sorted({SPACE, *itertools.chain(*texts)} - {" "})
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(texts),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=len(characters) + _MERGES,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",
+        max_sentencepiece_length=_LONGEST_UNSPACED if tokenizers.detect(texts) == "characters" else _LONGEST,
+        max_sentence_length=2**20,
+        unk_piece=_UNKNOWN,
+        bos_id=-1,
+        eos_id=-1,
+        num_threads=1,
+        minloglevel=2,
+    )
+    trained = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    merged = [piece for piece in trained.id_to_piece([*range(1, len(trained))]) if not _is_clause(piece)]
+    counts = collections.Counter(itertools.chain(*split(texts, [*known, *merged, *characters])))
+    return [piece for piece, count in counts.most_common() if count >= min_count] + characters
+
+
+def split(captions: Sequence[str], pieces: Sequence[str]) -> list[list[str]]:
+    """Spells each caption in the fewest of these pieces. A tie goes to the earlier ones."""
+    import sentencepiece
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    model = ModelProto()  # A unigram model in which all pieces are nearly equally likely.
+    model.normalizer_spec.name = "identity"
+    model.pieces.add(piece=_UNKNOWN, type=ModelProto.SentencePiece.UNKNOWN)
+    for rank, piece in enumerate(dict.fromkeys([*pieces, SPACE])):
+        model.pieces.add(piece=piece, score=-1 - 1e-5 * rank)
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
+    return processor.encode([*map(single_spaced, captions)], out_type=str)
+
+
+def _is_clause(piece: str) -> bool:
+    return len(piece) > _LONGEST_UNSPACED and any(map(tokenizers.is_unspaced, piece))
+
+
+def single_spaced(caption: str) -> str:
+    """A caption on one line: each run of spaces, tabs, line breaks and other controls becomes one space."""
+    text = caption.encode(errors="ignore").decode()  # JSON allows half an emoji.
+    return _BLANKS.sub(" ", text).strip(" ")
