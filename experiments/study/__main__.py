@@ -2,6 +2,7 @@
 
   python -m experiments.study models --flickr8k=DIR --work_dir=DIR
   python -m experiments.study coco44k --coco44k=DIR --work_dir=DIR
+  python -m experiments.study ucm --ucm=DIR --work_dir=DIR
   python -m experiments.study tables
 
 Run again, it resumes. Only the result files need go from one machine to the next.
@@ -34,11 +35,11 @@ def main() -> None:
         if not path.exists():
             trials.record(trial.train(source, args.work_dir), trial, path)
 
-    coco44k, flickr8k = summary.read(args.results, "coco44k"), summary.read(args.results)
-    if not (coco44k or flickr8k):
+    coco44k, ucm, flickr8k = (summary.read(args.results, name) for name in ("coco44k", "ucm", "flickr8k"))
+    if not (coco44k or ucm or flickr8k):
         parser.error(f"{args.results} holds no result file")
-    if coco44k:
-        print(summary.headline(coco44k), end="\n\n")
+    for systems in filter(None, (coco44k, ucm)):
+        print(summary.headline(systems), end="\n\n")
     if flickr8k:
         print(summary.markdown(flickr8k))
         plots.save(flickr8k, args.results / "plots.svg")

@@ -70,7 +70,7 @@ def _gates(predictor: Predictor, data: DataFolder) -> dict[str, float]:
             if "beta" in details:
                 for word, beta in zip(words, details["beta"][row], strict=False):
                     found.setdefault(
-                        f"β, {'function' if word in FUNCTION_WORDS else 'content'} words", []
+                        f"β, {'function' if word.lower() in FUNCTION_WORDS else 'content'} words", []
                     ).append(beta)
             if "distance" in details:
                 tree = trees.induce(details["distance"][row, : len(words)])

@@ -14,7 +14,8 @@ Systems = dict[str, Results]  # The seeds of each model and encoder.
 _PHASES = {"xe": "cross-entropy", "scst": "SCST"}
 _RESAMPLES = 2000
 _BASELINE = "updown"
-_ENCODERS = {"flickr8k": "resnet50", "coco44k": "siglip_base"}  # Each data set's, unless another is named.
+# Each data set's, unless another is named.
+_ENCODERS = {"flickr8k": "resnet50", "coco44k": "siglip_base", "ucm": "siglip_base"}
 _PAIRS = (("vrcda", "updown"), ("onlstm", "soft_attention"))
 _GATES = ("vrcda", "vrcda_softmax")  # The same model with the default gate, and with the one that shuts.
 _BETAS = ("β, function words", "β, content words")

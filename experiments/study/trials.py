@@ -12,7 +12,7 @@ import numpy as np
 from experiments.study import measures
 from tfrecords_tools.io import storage
 from tfrecords_tools.io.process import cores
-from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.records.data_folder import MANIFEST, DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.cli import main
 from vrcda_tf.models.captioner import Captioner
@@ -24,8 +24,12 @@ WIDTH = 256
 WIDE = "updown_wide"  # `updown` with as many weights as `SOFTMAX`.
 REREAD = "vrcda_reread"  # `vrcda` by the likeliest other reading of its gate and of its loss.
 SOFTMAX = "vrcda_softmax"  # `vrcda` with the gate that tends to shut.
-# Each data set's caption file, and the precision that its photos are encoded in.
-DATASETS = {"flickr8k": ("Flickr8k.token.txt", "float32"), "coco44k": ("coco.json", "int8")}
+# Each data set's caption file, and the precision of SigLIP's features of it.
+DATASETS = {
+    "flickr8k": ("Flickr8k.token.txt", "float32"),
+    "coco44k": ("coco.json", "int8"),
+    "ucm": ("metadata.jsonl", "int8"),
+}
 _GRIDS = {"resnet50": ["--grid=6"], "siglip_base": ["--grid=7"], "detr": []}
 
 
@@ -41,13 +45,25 @@ class Trial:
         prefix = "" if self.dataset == "flickr8k" else f"{self.dataset}-"
         return f"{prefix}{self.model}-{self.encoder}-{self.seed}"
 
+    def prepare(self, source: pathlib.Path, work_dir: pathlib.Path) -> pathlib.Path:
+        """Makes the data folder of the data set in `source`, unless it is there."""
+        data = work_dir / "data" / self.dataset / self.encoder
+        captions, precision = DATASETS[self.dataset]
+        flags = [
+            f"--annotations={source / captions}",
+            f"--encoder={self.encoder}",
+            *_GRIDS.get(self.encoder, []),
+        ]
+        flags += ["--store_pixels"] if self.dataset == "ucm" else [f"--images={source / 'images'}"]
+        if self.encoder == "siglip_base":
+            flags.append(f"--encoder_precision={precision}")
+        if not (data / MANIFEST).exists():
+            main.run("prepare", [*flags, f"--out_dir={data}"])
+        return data
+
     def train(self, source: pathlib.Path, work_dir: pathlib.Path) -> Run:
         """Prepares the data set in `source`, and trains on it. Both steps resume."""
-        data, run = work_dir / "data" / self.dataset / self.encoder, work_dir / "runs" / self.name
-        captions, precision = DATASETS[self.dataset]
-        photos = f"--annotations={source / captions}", f"--images={source / 'images'}"
-        encoder = f"--encoder={self.encoder}", *_GRIDS[self.encoder], f"--encoder_precision={precision}"
-        main.run("prepare", [*photos, *encoder, f"--out_dir={data}"])
+        data, run = self.prepare(source, work_dir), work_dir / "runs" / self.name
         flags = f"--recipe={self.dataset}", f"--seed={self.seed}", *self._model_flags(data)
         main.run("train", [f"--data_dir={data}", f"--run_dir={run}", *flags])
         return Run.open(run)
@@ -55,7 +71,7 @@ class Trial:
     def _model_flags(self, data: pathlib.Path) -> list[str]:
         if self.model == WIDE:
             folder = DataFolder.open(data)
-            words = corpus.tokenize(folder.images("train"), "ptb")
+            words = corpus.tokenize(folder.images("train"), Vocabulary())
             vocabulary = Vocabulary.build([caption for image in words for caption in image])
             return ["--model=updown", f"--width={matching_width(len(vocabulary), folder.channels)}"]
         if self.model == REREAD:
@@ -84,6 +100,10 @@ STUDIES = {
     "coco44k": [
         Trial(model, "siglip_base", dataset="coco44k")
         for model in ("updown", "vrcda", "soft_attention", "onlstm", "transformer")
+    ],
+    "ucm": [
+        Trial(model, "siglip_base", dataset="ucm")
+        for model in ("updown", "vrcda", "soft_attention", "onlstm")
     ],
 }
 
