@@ -14,10 +14,10 @@ demo: install
 	$(BIN)/vrcda demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist=loadfile
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist=loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check .

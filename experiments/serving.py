@@ -151,7 +151,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
 
     _, version = max(export_folder.versions(args.export_dir).items())
-    images = [photos.admit(pathlib.Path(path).read_bytes()) for path in photos.find([args.images])[:PHOTOS]]
+    images = [
+        photos.validate_and_convert(pathlib.Path(path).read_bytes())
+        for path in photos.find([args.images])[:PHOTOS]
+    ]
     with serve(version) as server:
         if args.study == "speed":
             speed(version, server, images, args.rounds)

@@ -97,7 +97,7 @@ assert "tensorflow" not in sys.modules
 
 @pytest.mark.slow
 def test_the_tutorial_runs_and_its_model_learns(tmp_path, monkeypatch):
-    page = (pathlib.Path(__file__).parents[1] / "docs/tutorial.md").read_text()
+    page = (pathlib.Path(__file__).parents[1] / "docs/python.md").read_text().partition("## Tutorial")[2]
     monkeypatch.chdir(tmp_path)
     names = {}
     for cell in re.findall(r"```python\n(.*?)```", page, re.DOTALL):

@@ -4,6 +4,7 @@ import pytest
 import tensorflow as tf
 
 from tfrecords_tools import devices
+from tfrecords_tools.io import process
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_memory_growth_is_asked_of_each_gpu_even_if_one_has_started(two_gpus, mo
 
 def test_a_gpu_that_tensorflow_lacks_is_warned_of_unless_it_was_hidden(tmp_path, monkeypatch):
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
-    monkeypatch.setattr(devices, "_NVIDIA_DEVICE_FILES", str(tmp_path / "nvidia[0-9]*"))
+    monkeypatch.setattr(process, "NVIDIA_DEVICE_FILES", str(tmp_path / "nvidia[0-9]*"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert devices.unused_gpu_warning() is None
     (tmp_path / "nvidia0").touch()

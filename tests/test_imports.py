@@ -5,8 +5,8 @@ import pathlib
 
 ROOT = pathlib.Path(__file__).parents[1]
 # Each may import only those before it.
-DATA = "aliases io keras_setup devices text annotations features encoders records prepare"
-MODEL = "aliases scenes decoding layers models runs inference evaluation training report exporting serving"
+DATA = "io keras_setup devices text annotations features encoders records prepare"
+MODEL = "scenes decoding layers models naming runs inference evaluation training report exporting serving"
 ORDER = [
     *(f"tfrecords_tools.{name}" for name in DATA.split()),
     *(f"vrcda_tf.{name}" for name in [*MODEL.split(), "api", "__init__", "cli", "__main__"]),

@@ -24,7 +24,7 @@ decode = tf.function(
 
 def seen(data):
     """The pixels that an encoder is shown."""
-    return decode(photos.admit(data)).numpy()
+    return decode(photos.validate_and_convert(data)).numpy()
 
 
 def turned(kind, orientation, transposition):
@@ -88,7 +88,9 @@ def test_every_kind_of_grey_photo_shows_the_same_scene(name):
 def test_a_photo_of_several_bands_equals_one_converted_whole():
     photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (2051, 2301, 4), np.uint8))
     expected = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("RGB").reduce(2)
-    np.testing.assert_array_equal(Image.open(io.BytesIO(photos.admit(saved(photo, "TIFF")))), expected)
+    np.testing.assert_array_equal(
+        Image.open(io.BytesIO(photos.validate_and_convert(saved(photo, "TIFF")))), expected
+    )
 
 
 def test_pixels_are_counted_from_the_header():
@@ -111,7 +113,7 @@ def test_a_dot_and_a_strip(size):
 def test_an_ordinary_jpeg_passes_untouched():
     restarting = saved(SCENE, "JPEG", restart_marker_rows=1, comment=b"\xff\xda\xff\xd8")
     for data in (COLOURED["JPEG"], COLOURED["progressive"], COLOURED["JPEG with a trailer"], restarting):
-        assert photos.admit(data) == data
+        assert photos.validate_and_convert(data) == data
 
 
 def test_a_stray_marker_that_pillow_forgives_does_not_fail_the_graph():
@@ -130,13 +132,13 @@ def test_pixels_are_resized_as_pillow_does():
 @pytest.mark.parametrize("kind", ["JPEG", "progressive", "PNG", "WEBP", "GIF", "BMP", "TIFF"])
 def test_a_cut_off_photo_is_refused(kind):
     with pytest.raises(UserError, match="cut off"):
-        photos.admit(COLOURED[kind][: len(COLOURED[kind]) * 3 // 4])
+        photos.validate_and_convert(COLOURED[kind][: len(COLOURED[kind]) * 3 // 4])
 
 
 @pytest.mark.parametrize(("data", "cause"), [(b"", "empty"), (b"<svg/>", "not a JPEG")])
 def test_other_files_are_refused(data, cause):
     with pytest.raises(UserError, match=cause):
-        photos.admit(data)
+        photos.validate_and_convert(data)
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
@@ -146,7 +148,7 @@ def test_a_photo_past_the_limit_is_refused_by_its_header(side):
     jpeg = COLOURED["JPEG"][:header] + struct.pack(">HH", side, side) + COLOURED["JPEG"][header + 4 :]
     for data in (png(side, side, 8, 2, []), jpeg):
         with pytest.raises(photos.PhotoTooLarge, match="80 megapixels"):
-            photos.admit(data)
+            photos.validate_and_convert(data)
         with pytest.raises(tf.errors.InvalidArgumentError, match="80 megapixels"):
             decode(data)
 
@@ -163,7 +165,7 @@ def test_the_graph_decodes_whatever_damage_is_admitted(kind, draws):
     start = draws.draw(st.integers(0, len(data)))
     end = start + draws.draw(st.integers(0, 300))
     try:
-        admitted = photos.admit(data[:start] + draws.draw(st.binary(max_size=4)) + data[end:])
+        admitted = photos.validate_and_convert(data[:start] + draws.draw(st.binary(max_size=4)) + data[end:])
     except UserError:
         return
     assert decode(admitted).shape == (64, 96, 3)

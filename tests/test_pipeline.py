@@ -100,7 +100,7 @@ def test_images_with_few_captions_are_left_out_and_long_captions_cut(tiny_data):
 
 def test_an_outage_is_not_called_damage(tiny_data, tmp_path):
     out_of_reach = dataclasses.replace(tiny_data, path=str(tmp_path))
-    with pytest.raises(tf.errors.UnavailableError), pipeline.naming_damage(out_of_reach):
+    with pytest.raises(tf.errors.UnavailableError), pipeline.report_corrupt_shards(out_of_reach):
         raise tf.errors.UnavailableError(None, None, "503")
 
 
@@ -130,5 +130,8 @@ def test_workers_share_each_batch(tiny_data):
 def test_a_damaged_shard_is_named(tiny_data, tmp_path, damage):
     data = dataclasses.replace(tiny_data, path=str(shutil.copytree(tiny_data.path, tmp_path / "data")))
     damage(pathlib.Path(data.shards("train")[1]))
-    with pytest.raises(UserError, match=r"train-00001.* is missing or damaged"), pipeline.naming_damage(data):
+    with (
+        pytest.raises(UserError, match=r"train-00001.* is missing or damaged"),
+        pipeline.report_corrupt_shards(data),
+    ):
         take(data, 12)

@@ -325,16 +325,16 @@ def test_photos_inside_parquet_are_read_in_their_own_order(vrcda, flags, out, tm
     assert list(stored) == [f"{n}.png" for n in range(13)]
 
 
-def test_a_long_job_says_once_what_int8_would_save(monkeypatch, capsys):
+def test_a_long_job_suggests_int8_once(monkeypatch, capsys):
     now = [0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
     counts = []
-    jobs = [progress.SuggestingInt8(counts.append, total, "siglip_base") for total in (500, 3660)]
+    jobs = [progress.SuggestingInt8(counts.append, total) for total in (500, 3660)]
     for now[0] in (15, 30, 45):
         for advance in jobs:
             advance(30)
     (line,) = capsys.readouterr().err.splitlines()
-    assert "About 30 minutes are left" in line and "roughly 10 of them" in line
+    assert "About 30 minutes are left" in line and "--encoder_precision=int8" in line
     assert counts == [30] * 6
 
 

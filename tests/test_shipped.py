@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import re
 import shutil
 import subprocess
 import sys
@@ -12,14 +13,16 @@ import pytest
 
 import vrcda_tf
 from experiments.ship import MAX_BYTES, ship
+from experiments.shipped import blanks
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.text.word_lists import FUNCTION_WORDS
-from vrcda_tf.runs import shipped, weights
+from vrcda_tf.runs import photo_keys, shipped, weights
 from vrcda_tf.runs.run import Run, best_epoch
 from vrcda_tf.serving.versions import Versions
 
-FILES = [path for path in pathlib.Path(shipped.FOLDER).iterdir() if path.suffix in (".json", ".npz")]
+FILES = [path for path in pathlib.Path(shipped.FOLDER).iterdir() if path.suffix in (".json", ".npz", ".npy")]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +36,7 @@ def test_it_is_a_small_vrcda_that_names_no_folder():
     run = Run.open("shipped")
     assert sum(path.stat().st_size for path in FILES) <= MAX_BYTES
     assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda", "", None)
-    assert best_epoch(run.history())["CIDEr"] > 1.15
+    assert best_epoch(run.history())["CIDEr"] > 1.15 and run.all_epochs() == {"xe": 7, "scst": 8}
 
 
 def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, tmp_path):
@@ -46,8 +49,23 @@ def test_its_gate_is_open_and_higher_for_function_words(photos):
     gates = {True: [], False: []}
     for caption in vrcda_tf.load().describe(photos[:4]):
         for word, beta in zip(caption.words, caption.beta, strict=True):
-            gates[word in FUNCTION_WORDS].append(beta)
+            gates[word.lower() in FUNCTION_WORDS].append(beta)
     assert np.mean(gates[True]) > max(0.05, 1.5 * np.mean(gates[False]))
+
+
+def test_pictures_of_nothing_gain_no_people(siglip):
+    pictures = blanks.pictures_of_nothing(seed=1)
+    for caption in vrcda_tf.load().describe([*pictures.values()]):
+        is_called_so = re.search("blank picture|random noise|page of text|screenshot", caption.text)
+        assert is_called_so or caption.confidence < 0.5
+        assert not re.search(r"\b(people|person|(wo)?m[ae]n)\b", caption.text)
+
+
+def test_it_knows_its_training_photos_by_their_bytes(shared):
+    keys = photo_keys.of_run(Run.open("shipped"))
+    for split, is_known in {"train": True, "test": False}.items():
+        name = (shared / f"flickr8k/Flickr_8k.{split}Images.txt").read_text().split()[0]
+        assert (int(short_digest((shared / "flickr8k/images" / name).read_bytes()), 16) in keys) == is_known
 
 
 def test_a_folder_of_the_same_name_comes_first(tmp_path, monkeypatch):
@@ -120,6 +138,20 @@ def test_the_api_the_export_and_the_server_agree_on_it(vrcda, photos, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_users_names_and_the_confidence_are_in_both_exports(photos, tmp_path):
+    (names := tmp_path / "names.txt").write_text("Labrador puppy dog\nZipco skateboard\nmixed-breed dog\n")
+    expected = vrcda_tf.load(names=names).describe(photos)
+    assert any("mixed-breed dog" in caption.text for caption in expected)
+    for format in "saved_model", "litert":
+        export = vrcda_tf.export(
+            None, tmp_path / format, format=format, encoder_precision="float32", names=names
+        )
+        found = vrcda_tf.load(export).describe(photos)
+        assert [(c.text, c.words) for c in found] == [(c.text, c.words) for c in expected]
+        assert [c.confidence for c in found] == pytest.approx([c.confidence for c in expected], abs=0.02)
+
+
+@pytest.mark.slow
 def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, siglip, tmp_path):
     coco, data = shared / "coco", tmp_path / "data"
     train, test = (coco / f"annotations/captions_{part}2017.json" for part in ("train", "val"))
@@ -133,7 +165,7 @@ def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, siglip, tmp_p
 
     assert cider("tuned", "--recipe=finetune") > 1.5 * cider("fresh", "--xe_epochs=30", "--scst_epochs=0")
     before, after = (set(Run.open(run).vocabulary.words) for run in ("shipped", tmp_path / "tuned"))
-    assert "dustpan" in after - before
+    assert "dustpan" not in before and "▁dustpan" in after
 
 
 @pytest.mark.slow

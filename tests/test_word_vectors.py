@@ -53,3 +53,8 @@ def test_a_new_runs_embeddings_keep_the_vectors_angles(tmp_path, length):
     scale = np.linalg.norm(rows) / np.linalg.norm(vectors)
     np.testing.assert_allclose(rows @ rows.T, scale**2 * vectors @ vectors.T, atol=1e-3)
     np.testing.assert_array_equal(embedding[others], model.embedding.numpy()[others])
+
+
+def test_a_no_break_space_is_part_of_a_word(tmp_path):
+    (path := tmp_path / "vectors.txt").write_text("chien 1 2\nchien\xa0 3 4\n\xa0 5 6\n", encoding="utf-8")
+    assert word_vectors.read(str(path), ["chien"])["chien"].tolist() == [1, 2]

@@ -2,14 +2,10 @@
 
 import collections
 import contextlib
-import glob
-import os
 
 import tensorflow as tf
 
-from tfrecords_tools.io.process import cores
-
-_NVIDIA_DEVICE_FILES = "/dev/nvidia[0-9]*"  # The driver makes one for each GPU.
+from tfrecords_tools.io.process import cores, has_nvidia_gpu
 
 
 def enable_memory_growth() -> None:
@@ -18,6 +14,10 @@ def enable_memory_growth() -> None:
         # Once a program has started its GPUs or split them into logical devices, its own choice stands.
         with contextlib.suppress(RuntimeError, ValueError):
             tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def has_accelerator() -> bool:
+    return any(device.device_type in ("GPU", "TPU") for device in tf.config.get_visible_devices())
 
 
 def describe_cpu() -> str:
@@ -44,8 +44,7 @@ def describe(max_gpus: int | None = None) -> str:
 
 def unused_gpu_warning() -> str | None:
     """A warning if the machine has an NVIDIA GPU that TensorFlow could not load, and otherwise None."""
-    hidden_on_purpose = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if hidden_on_purpose or tf.config.list_physical_devices("GPU") or not glob.glob(_NVIDIA_DEVICE_FILES):
+    if tf.config.list_physical_devices("GPU") or not has_nvidia_gpu():
         return None
     return (
         "Warning: this machine has an NVIDIA GPU, but TensorFlow could not load it, so the CPU is used. "

@@ -10,7 +10,6 @@ TensorFlow is imported only when it is needed.
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-import vrcda_tf.aliases  # noqa: F401
 from tfrecords_tools.io.errors import UserError
 
 if TYPE_CHECKING:

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     Folders = Folder | Sequence[Folder]
 
 # Settings that may be one string with commas in it, as on the command line.
-_LISTS = ("annotations", "references", "training_captions", "names", "plugin")
+_LISTS = ("annotations", "references", "training_captions", "plugin")
 
 
 def prepare(
@@ -127,6 +127,7 @@ def evaluate(run_dir: Folders, **settings: Any) -> Scores:
         precision=request.precision,
         scoring=Scoring(**scoring),
         results_path=request.results,
+        names=request.names,
     )
 
 
@@ -165,7 +166,18 @@ def score(
     else:
         truth = References.read(_folders("references", references), **reading)
     sys.stderr.writelines(f"{printable(note)}\n" for note in [*notes, *truth.notes])
-    return scoring.score({name: entries}, truth)[name]
+    scores = scoring.score({name: entries}, truth)[name]
+    if scores.statistics["exact_match"] < 1 or isinstance(results, Mapping):
+        return scores
+    own_files = [] if isinstance(references, Mapping) else _folders("references", references)
+    require(
+        paths.absolute(paths.expand(name)) not in map(paths.absolute, own_files),
+        f"The same captions of {name} are read as the results and as the references. Name the two columns "
+        "with --results_caption_column and --caption_columns.",
+    )
+    return scores.with_notes(
+        [f"Every result equals a reference. Check that {name} holds a model's captions."]
+    )
 
 
 def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Comparison:
@@ -196,6 +208,8 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
         listed, settings = systems[0].values(), {"names": [*systems[0]], **settings}
     elif len(systems) == 1 and isinstance(systems[0], list | tuple):
         listed = systems[0]
+    if settings.get("names"):
+        settings = settings | {"names": _folders("names", settings["names"])}
     own, scoring, decoding, form, reading = distribute(
         _as_flags(settings), CompareSettings, Scoring, Decoding, ResultsFormat, Reading
     )
@@ -217,6 +231,7 @@ def export(
     format: Format = "saved_model",
     checkpoint: Checkpoint = "best",
     encoder_precision: EncoderPrecision | None = None,
+    names: paths.Path | None = None,
     **options: Any,
 ) -> Export:
     """Writes a model with its encoder and its search inside, as the next numbered version in a folder.
@@ -227,6 +242,7 @@ def export(
         format: `saved_model` for TF Serving, or `litert` for a `.tflite` model that needs no TensorFlow.
         checkpoint: The weights: `best`, `xe`, `scst` or `latest`.
         encoder_precision: By default, `float32` in a SavedModel and `int8` in a LiteRT model.
+        names: A text file of more names that the model may write, one on each line.
         **options: The decoding options to build in, such as `beam_size`.
 
     Returns:
@@ -247,6 +263,7 @@ def export(
         checkpoint,
         format,
         encoder_precision,
+        names,
     )
 
 
@@ -256,6 +273,7 @@ def load(
     checkpoint: Checkpoint = "best",
     batch_size: int = 16,
     encoder_precision: EncoderPrecision | None = None,
+    names: paths.Path | None = None,
     **options: Any,
 ) -> Model:
     """Loads a model that captions photos.
@@ -266,6 +284,7 @@ def load(
         checkpoint: A run's weights: `best`, `xe`, `scst` or `latest`.
         batch_size: How many photos are captioned at once.
         encoder_precision: `float32`, `bfloat16` or `int8`. By default float32, or a LiteRT export's own.
+        names: A text file of more names that the model may write, one on each line.
         **options: Decoding options, such as `beam_size=5` or `prefix="two dogs"`.
 
     Returns:
@@ -277,7 +296,8 @@ def load(
     from vrcda_tf.inference import loading, model
 
     location = None if model_dir is None else _folders("model_dir", model_dir)
-    servable = loading.load(location, _as_flags(options), checkpoint, encoder_precision)
+    names = converted("names", names, str | None)
+    servable = loading.load(location, _as_flags(options), checkpoint, encoder_precision, names)
     return model.Model.of(servable, converted("batch_size", batch_size, int))
 
 

@@ -1,4 +1,4 @@
-"""Trains and measures the runs that have no result file yet. Prints the tables, and draws plots.svg.
+"""Trains and measures the runs that have no result file yet. Prints and writes the tables.
 
   python -m experiments.study models --flickr8k=DIR --work_dir=DIR
   python -m experiments.study coco44k --coco44k=DIR --work_dir=DIR
@@ -41,7 +41,7 @@ def main() -> None:
     for systems in filter(None, (coco44k, ucm)):
         print(summary.headline(systems), end="\n\n")
     if flickr8k:
-        print(summary.markdown(flickr8k))
+        (args.results / "README.md").write_text(summary.page(flickr8k), encoding="utf-8")
         plots.save(flickr8k, args.results / "plots.svg")
 
 

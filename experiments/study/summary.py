@@ -27,6 +27,19 @@ _PUBLISHED = {
     "onlstm": {"xe": "+3.4"},
 }
 
+_INTRODUCTION = """\
+# The full tables of Flickr8k
+
+`python -m experiments.study tables` writes this page. [The manual](../../../docs/study.md) has the findings.
+
+The encoder is ResNet-50 unless another is named, and the photos were squashed to 224 × 224. `vrcda` has the
+default gate, and `vrcda_reread` a sigmoid one with neither a loss nor dropout for the draft. Every other gate
+is `--beta=softmax`. `updown_wide` has as many weights as `vrcda_softmax`. Scores are at beam 3 unless they
+say greedy, and the deviation is over seeds. Minutes are by the clock, and some runs shared their cores.
+
+![Validation CIDEr by epoch, test CIDEr by phase, and validation CIDEr by μ](plots.svg)
+"""
+
 
 def read(folder: pathlib.Path, dataset: str = "flickr8k") -> Systems:
     """One data set's results. The baseline comes first, and other encoders last."""
@@ -50,6 +63,11 @@ def headline(systems: Systems) -> str:
             gaps = (_difference(systems[name], systems[baseline], phase) for phase in _PHASES)
             rows.append([f"{name} − {baseline}", *gaps, ", ".join(_PUBLISHED[name].values())])
     return tables.table(rows, "markdown")
+
+
+def page(systems: Systems) -> str:
+    """The README of the results folder."""
+    return f"{_INTRODUCTION}\n{markdown(systems)}\n"
 
 
 def markdown(systems: Systems) -> str:

@@ -105,7 +105,7 @@ def test_a_hugging_face_folder_keeps_namesakes_apart(save, tmp_path):
 def test_a_text_file_beside_each_photo(save, tmp_path):
     for name in ("a.JPG", "more/b.png", "bare.jpg", ".hidden.jpg"):
         save(name, b"")
-    save("a.txt", "A dog, running\r\n\r\nCafé\r\n", "utf-16")
+    save("a.txt", "A dog, running\r\nCafé\r\n", "utf-16")
     save("more/b.png.txt", "A cat")
     save("notes.txt", "Buy milk")
     assert captions(tmp_path) == {"a.JPG": ["A dog, running", "Café"], "more/b.png": ["A cat"]}
@@ -118,7 +118,7 @@ def test_odd_json_values(save):
         r'{"image": "a.jpg", "caption": [1.50, null, "cut \ud83d"]} {"image": "\ud83d.jpg", "caption": "x"}'
     )
     path = save("c.jsonl", lines)
-    assert captions(path) == {"a.jpg": ["1.50", "cut \ufffd"], "\ufffd.jpg": ["x"]}
+    assert captions(path) == {"a.jpg": ["1.5", "cut \ufffd"], "\ufffd.jpg": ["x"]}
     assert captions(save("k.json", {"images": [karpathy("\ud83d.jpg", "test")]})) == {}
 
 

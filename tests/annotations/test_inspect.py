@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tfrecords_tools.annotations import Source
-from tfrecords_tools.annotations.census import Counts
+from tfrecords_tools.annotations.caption_stats import Counts
 from vrcda_tf.cli import next_steps
 
 CAPTIONS = """image,split,caption

@@ -120,7 +120,7 @@ def test_an_encoding_is_pythons_codec(save):
     for encoding in ("utf-8-sig", "utf-8"):
         assert captions(save("c.csv", "\ufeffa.jpg,Tür"), encoding=encoding) == {"a.jpg": ["Tür"]}
     assert captions(save("c.csv", "a.jpg,Tür"), encoding="latin-1") == {"a.jpg": ["TÃ¼r"]}
-    with pytest.raises(UserError, match="is not ascii text"):
+    with pytest.raises(UserError, match="is not ASCII text"):
         read(save("c.csv", "a.jpg,Tür"), encoding="ascii")
 
 

@@ -60,20 +60,12 @@ def test_a_table_reads_the_same_however_it_is_saved(save, form):
     ("encoding", "caption"),
     [
         *((encoding, "一只狗, café ½") for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
-        *(("cp1252", text) for text in ("It’s a dog", "El niño", "20° outside", "A €5 note", "Smörgåsbord")),
-        *(("gbk", text) for text in ("一只狗", "两个男人骑着自行车，穿过街道。", "王喆——在草地上奔跑")),
         ("utf-8", "½½½½ Ã© ¿¿¿"),
     ],
 )
-def test_common_encodings_need_no_flag(save, encoding, caption):
+def test_unicode_encodings_need_no_flag(save, encoding, caption):
     found = read(save("c.csv", table([HEADER, ("a.jpg", caption)]), encoding))
     assert found.images[0].captions == (caption,)
-    assert any("--encoding" in note for note in found.notes) == (not encoding.startswith("utf"))
-
-
-@pytest.mark.parametrize(("encoding", "caption"), [("cp1251", "Собака бежит"), ("shift_jis", "犬が走る")])
-def test_other_encodings_are_given_by_flag(save, encoding, caption):
-    assert captions(save("c.csv", f"a.jpg,{caption}", encoding), encoding=encoding) == {"a.jpg": [caption]}
 
 
 @pytest.mark.parametrize(

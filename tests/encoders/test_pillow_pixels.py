@@ -16,7 +16,7 @@ sides = st.integers(1, 90)
 def test_pillow_gives_tensorflows_pixels(height, width, kind, mode):
     noise = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
     photo = picture.saved(Image.fromarray(noise).convert(mode), kind)
-    expected = pixels.decode(np.array([photos.admit(photo)], object), (20, 30))[0]
+    expected = pixels.decode(np.array([photos.validate_and_convert(photo)], object), (20, 30))[0]
     np.testing.assert_allclose(pillow_pixels.decode(photo, (20, 30)), expected, atol=0.01)
 
 
@@ -26,7 +26,7 @@ def test_a_large_jpeg_is_decoded_once_at_a_reduced_scale(mode, orientation, monk
     exif[ExifTags.Base.Orientation] = orientation
     photo = picture.saved(picture.draw().resize((800, 600)).convert(mode), "JPEG", exif=exif)
     full = pillow_pixels.decode(photo, (32, 48))
-    monkeypatch.delattr(photos, "admit")
+    monkeypatch.delattr(photos, "validate_and_convert")
     assert 0 < abs(pillow_pixels.decode(photo, (32, 48), reduced=True) - full).mean() < 1
 
 

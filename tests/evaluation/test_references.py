@@ -58,7 +58,7 @@ def test_mistakes_are_named(ids, message):
 
 
 def test_only_the_scored_splits_can_be_missing_and_only_others_can_be_copied():
-    assert list(REFERENCES.around([7, 99])) == [42, 7, 0]
+    assert list(REFERENCES.for_splits_of([7, 99])) == [42, 7, 0]
     assert REFERENCES.training_captions([7]) == ["of hen.jpg", "of hen.png", "of 3.jpg"]
     assert REFERENCES.training_captions([2]) is None
 

@@ -36,7 +36,7 @@ def write_run(path, data, tokenizer="ptb"):
     run = Run(path, ModelConfig(), Training(), vocabulary, None, 1, 1, data.path, data.fingerprint)
     write_weights(run, 1.0)
     storage.write_json(run.file("history.json"), [{"phase": "xe", "epoch": 1, "CIDEr": 0.5}])
-    photo_keys.write(run.file(photo_keys.FILE), photo_keys.of(data, data.images("train")))
+    photo_keys.write(run.file(photo_keys.FILE), photo_keys.of_split(data, "train"))
     run.save()
     return run
 
@@ -56,7 +56,7 @@ def captioned(tmp_path, monkeypatch):
     for name in "ab":
         write_run(name, data)
 
-    def write_captions(runs, data, split, settings):
+    def write_captions(runs, data, split, settings, names=None):
         calls.append(runs[0].path)
         return {
             image.id: [" ".join(CAPTIONS[int(image.name[1:-4])].split()[: settings.decoding.max_words])]

@@ -72,8 +72,9 @@ def test_the_headline_sets_each_paper_against_its_own_baseline(tmp_path):
 def test_the_manual_has_the_tables_of_the_result_files():
     root = pathlib.Path(__file__).parents[2]
     results, manual = root / "experiments/study/results", (root / "docs/study.md").read_text(encoding="utf-8")
-    for tables in summary.headline(summary.read(results, "coco44k")), summary.markdown(summary.read(results)):
-        assert tables in manual, "Paste in the new tables."
+    for dataset in "coco44k", "ucm":
+        assert summary.headline(summary.read(results, dataset)) in manual, "Paste in the new table."
+    assert (results / "README.md").read_text(encoding="utf-8") == summary.page(summary.read(results))
 
 
 def test_the_plots_show_each_epoch_phase_and_mu(tmp_path):

@@ -141,7 +141,7 @@ def test_a_cell_added_to_the_package_as_version_0_1_showed_still_works(tmp_path,
     monkeypatch.setattr(layers, "__path__", [*layers.__path__, str(tmp_path)])
     monkeypatch.setitem(MODELS, "mean", ("mean:MeanAttention", "lstm:LSTMCell", False))
     model = tiny.make_model("mean")
-    assert type(model.updown.look).__name__ == "MeanAttention"
+    assert type(model.updown.attention).__name__ == "MeanAttention"
     assert (model(*tiny.make_batch()[:3]).numpy() < 0).all()
 
 
@@ -157,3 +157,12 @@ def test_a_cell_added_to_the_package_as_version_0_1_showed_still_works(tmp_path,
 def test_mistakes_are_named(call, message):
     with pytest.raises(UserError, match=message):
         call()
+
+
+def test_plugins_of_one_file_name_are_each_loaded_once(tmp_path, capsys):
+    paths = [tmp_path / name for name in ("a/mine.py", "b/mine.py", "a/random.py")]
+    for number, path in enumerate(paths):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"import random\nprint({number}, hasattr(random, 'seed'))")
+    plugins.load(map(str, 2 * paths))
+    assert capsys.readouterr().out == "0 True\n1 True\n2 True\n"

@@ -15,6 +15,7 @@ from tfrecords_tools import annotations
 from vrcda_tf.inference import loading
 from vrcda_tf.inference.bulk import outputs
 from vrcda_tf.inference.bulk.sources import Image
+from vrcda_tf.inference.caption import Ranked
 
 pytestmark = pytest.mark.usefixtures("loaded")
 
@@ -81,7 +82,7 @@ def test_each_format_holds_the_captions_and_their_log_probs(out, vrcda, folder, 
 @given(st.text("=+-@ \t\ra,\"\n'é", min_size=1, max_size=5))
 def test_no_cell_is_a_formula(tmp_path_factory, text):
     path = str(tmp_path_factory.getbasetemp() / "cells.csv")
-    outputs.write(path, {Image(text, text): [(text, -1.5), ("second", -2.0)]})
+    outputs.write(path, {Image(text, text): Ranked([(text, -1.5), ("second", -2.0)])})
     row, second = read(path)
     assert (row.pop("log_prob"), second["caption"]) == ("-1.5", "second")
     assert os.path.normpath(row["image"]) == text and text in (row["caption"], row["caption"][1:])

@@ -112,7 +112,8 @@ def test_lower_precision_gives_the_captions_of_its_own_features(run, photos, tmp
     predictor = Predictor.of([run], Decoding())
     wanted = predictor.captions(regions, np.ones(regions.shape[:2], bool))
     model = vrcda_tf.Model.of(loading.load(run.path, {}, encoder_precision="int8"))
-    [first], error, [last] = model.ranked([photos[0], b"junk", turned])
+    before, error, after = model.ranked([photos[0], b"junk", turned])
+    [first], [last] = before.n_best, after.n_best
     assert [first[0].encode(), last[0].encode()] == wanted["captions"].numpy()[:, 0].tolist()
     assert [first[1], last[1]] == pytest.approx(wanted["log_probs"].numpy()[:, 0], abs=1e-4)
     assert "not a JPEG" in str(error)

@@ -152,7 +152,9 @@ def test_tf_servings_padding_changes_no_caption(first, model, records):
     for features in records[0].numpy()[:3, :4].copy():
         features[0, 0] = first
         padded = np.pad(features, [(0, 5), (0, 0)], constant_values=first)
-        [[(caption, log_prob)]], [[wanted]] = (model.ranked_features([x]) for x in (padded, features))
+        [(caption, log_prob)], [wanted] = (
+            next(model.ranked_features([x])).n_best for x in (padded, features)
+        )
         assert (caption, log_prob) == (wanted[0], pytest.approx(wanted[1], abs=1e-4))
 
 

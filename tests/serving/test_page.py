@@ -135,7 +135,7 @@ def test_a_portrait_photo_on_a_phone(page, photos):
 def test_a_server_that_hangs_shows_on_a_scrolled_page(page, photos, expected):
     page.set_viewport_size({"width": 800, "height": 300})
     page.clock.install()
-    status, answers = page.get_by_role("status"), page.locator("#answers")
+    status = page.get_by_role("status")
     hand_over(page, "drop", "old.png", photos[0].read_bytes())
     expect(status).to_contain_text(expected[0])
     page.evaluate("scrollTo(0, 10000)")
@@ -145,17 +145,15 @@ def test_a_server_that_hangs_shows_on_a_scrolled_page(page, photos, expected):
     hand_over(page, "drop", "new.png", photos[1].read_bytes())
     expect(status).to_have_text("Captioning new.png…")
     assert in_view(status)
-    expect(answers).to_have_css("opacity", "0.3")
     page.clock.fast_forward(11_000)
     expect(status).to_contain_text("No answer after 10 s")
     page.clock.fast_forward(110_000)
     expect(status).to_contain_text("new.png: No answer came in 120 s")
-    assert in_view(status) and page.locator(".vrcda").count() == 0
+    assert in_view(status) and page.locator("#list li").count() == 2
 
     page.unroute_all()
     hand_over(page, "drop", "new.png", photos[1].read_bytes())
     expect(page.locator(".vrcda-caption")).to_contain_text(expected[1])
-    expect(answers).to_have_css("opacity", "1")
 
 
 def test_a_model_of_imported_features_says_why_not(browser, feature_url, photos):
@@ -163,3 +161,23 @@ def test_a_model_of_imported_features_says_why_not(browser, feature_url, photos)
         page.goto(feature_url)
         hand_over(page, "choose", "dog.png", photos[0].read_bytes())
         expect(page.get_by_role("status")).to_contain_text("trained on imported features")
+
+
+def test_the_list_grows_and_each_bad_file_gets_its_own_message(page, photos, expected):
+    for name, content in {"0.png": photos[0].read_bytes(), "empty.jpg": b"", "a.rtf": b"{\\rtf1"}.items():
+        hand_over(page, "drop", name, content)
+    hand_over(page, "drop", "1.png", photos[1].read_bytes())
+    expect(page.locator("#list li")).to_have_count(4)
+    texts = [text for _, text in rows(page)]
+    assert texts[::3] == expected[:2] and "empty" in texts[1] and "not a photo" in texts[2]
+
+
+def test_six_photos_and_a_long_name_leave_the_caption_and_the_photo_in_view(page, photos):
+    page.set_viewport_size(PHONE)
+    drop(page, *photos[:6])
+    expect(page.get_by_role("status")).to_have_text("Captioned 6 of 6 photos.")
+    assert in_view(page.locator(".vrcda-caption")) and in_view(page.locator(".vrcda-view img"))
+    hand_over(page, "drop", f"{'long ' * 40}.png", photos[0].read_bytes())
+    expect(page.locator("#list li")).to_have_count(7)
+    page.evaluate("scrollTo(0, 300)")
+    assert in_view(page.locator(".vrcda-caption")) and in_view(page.locator(".vrcda-view img"))

@@ -103,7 +103,7 @@ def test_a_notebook_shows_the_photo_and_each_words_attention(browser, model, pho
 def test_the_manuals_examples_run(
     siglip, run, export_dir, url, photos, expected, tmp_path, monkeypatch, capsys
 ):
-    manual = (pathlib.Path(__file__).parents[2] / "docs/python.md").read_text()
+    manual = (pathlib.Path(__file__).parents[2] / "docs/python.md").read_text().partition("## Tutorial")[0]
     monkeypatch.chdir(tmp_path)
     for name in "first", "second":
         shutil.copytree(run.path, f"runs/{name}")

@@ -1,10 +1,15 @@
 """What the `vrcda` program does around every command, each time in a fresh process."""
 
+import functools
 import json
 import os
+import pathlib
+import shutil
 import subprocess
 import sys
+import venv
 
+import httpx
 import pytest
 
 import vrcda_tf
@@ -84,3 +89,30 @@ def test_keras_on_another_backend_is_named(monkeypatch):
     monkeypatch.setattr("keras.config.backend", lambda: "jax")
     with pytest.raises(vrcda_tf.UserError, match="KERAS_BACKEND=tensorflow"):
         keras_setup.require_tensorflow()
+
+
+@pytest.mark.slow
+def test_a_light_install_runs_a_litert_export(litert_dir, photos, expected, tmp_path):
+    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "vrcda-demo")
+    source = shutil.copytree(pathlib.Path(__file__).parents[2], tmp_path / "source", ignore=ignored)
+    venv.create(light := tmp_path / "light", with_pip=True)
+    environment = os.environ | {"VRCDA_LIGHT": "1", "PYTHONPATH": ""}
+    run = functools.partial(subprocess.run, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    run([light / "bin/pip", "install", source], check=True)
+    assert sum(path.lstat().st_size for path in (light / "lib").rglob("*")) < 400e6
+
+    vrcda, model = light / "bin/vrcda", f"--model_dir={litert_dir}"
+    assert expected[0] in run([vrcda, "caption", model, photos[0], "--out=a.csv", "--json"]).stdout
+    script = "import sys, vrcda_tf; print(vrcda_tf.load(sys.argv[1]).describe(sys.argv[2]).text)"
+    assert run([light / "bin/python", "-c", script, litert_dir, photos[0]]).stdout.strip() == expected[0]
+    assert "light install" in run([vrcda, "caption", photos[0], "--beam_size=2"]).stderr
+    with subprocess.Popen(
+        [vrcda, "serve", model, "--port=0"], env=environment, stdout=subprocess.PIPE
+    ) as server:
+        try:
+            url = server.stdout.readline().decode().split()[-1]
+            assert (
+                httpx.post(f"{url}/caption", content=photos[0].read_bytes()).json()["caption"] == expected[0]
+            )
+        finally:
+            server.terminate()

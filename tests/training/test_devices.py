@@ -114,3 +114,13 @@ def test_the_whole_scst_step_compiles_in_bfloat16_with_static_shapes():
     gradients, totals = steps.gradients(*arguments)
     assert totals["reward"] > 0
     assert 0 < tf.linalg.global_norm([*gradients.values()]) < 1e4
+
+
+def test_the_check_trains_both_phases_and_compares_them(vrcda, monkeypatch):
+    from vrcda_tf.training import device_check
+
+    printed = vrcda("check", "--noxla").out
+    assert "The results agree" in printed and "scst steps a second" in printed
+    results = iter([{phase: device_check.Phase(value, 1) for phase in ("xe", "scst")} for value in (1.1, 1)])
+    monkeypatch.setattr(device_check, "_train", lambda _: next(results))
+    assert "The results of xe differ" in vrcda("check", status=1).err

@@ -187,7 +187,7 @@ def test_every_route_uses_the_tuned_encoder(vrcda, data, tuned, tmp_path):
     ]
     for place in (tuned, *exports):
         model = vrcda_tf.load(place)
-        found = [best for [best] in model.ranked(photos)]
+        found = [ranked.n_best[0] for ranked in model.ranked(photos)]
         assert [caption for caption, _ in found] == captions
         np.testing.assert_allclose([log_prob for _, log_prob in found], log_probs, atol=0.01)
         with pytest.raises(UserError, match="no stored features fit"):

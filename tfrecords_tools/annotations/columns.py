@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import posixpath
 import re
 import statistics
 from collections.abc import Callable, Sequence
@@ -19,7 +20,8 @@ from tfrecords_tools.annotations.listing import (
 )
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.names import is_photo, some
+from tfrecords_tools.io.names import is_photo, normalized, some, without_query
+from tfrecords_tools.text import languages
 
 MAX_COLUMNS = 1000
 PASTE = "If names and captions are in two files, join them: paste names.txt captions.txt > all.tsv"
@@ -36,6 +38,8 @@ CAPTION_NAMES = [
     r"(cap|text|sentences?|descriptions?|raw|references?|prompt|alt(text)?|描述)\d*",
     r"comments?\d*",
 ]
+_FOLDER_NAMES = ["dir(ectory)?|folder|(file)?path"]
+_BETWEEN_ADDRESSES = re.compile(r"(?<![\s,;|])[\s,;|]++(?=https?://)")
 _NUMBERING = re.compile(r"(#[a-z]{1,9})?#\d+$")  # As in Flickr's `name.jpg#0`.
 
 
@@ -67,6 +71,7 @@ class Layout:
     """The index of the column in each role."""
 
     image: int
+    folder: int | None
     captions: list[int]
     id: int | None
     split: int | None
@@ -95,7 +100,7 @@ def names_columns(names: Sequence[str]) -> bool:
 
 
 def names_photo(value: str) -> bool:
-    return is_photo(_NUMBERING.sub("", value.strip()))
+    return is_photo(without_query(_NUMBERING.sub("", value.strip())))
 
 
 def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
@@ -104,24 +109,24 @@ def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
         return Listing(table.format, [])
     layout = layout or find(table, source)
     flags = [index for index, name in enumerate(table.header) if name in FLAGS]
-    images, strays, several, flagged = [], [], [], 0
+    images, bad_rows, several, flagged = [], [], [], 0
     photos: list[embedded.Photo] = []
     for number, (place, row) in enumerate(table.rows):
         try:
             image = _image(row, layout, f"{table.path}, {place}")
         except UserError as error:
-            strays.append(str(error))
+            bad_rows.append(str(error))
             continue
         if image is None:
             continue
         if any(str(row[index]).lower() in ("true", "1") for index in flags):
             flagged += len(image.captions)
             image = dataclasses.replace(image, captions=())
-        if isinstance(row[layout.image], list) and len(texts(row[layout.image])) > 1:
+        if len(_names(row[layout.image])) > 1:
             several.append(image.name)
         images.append(image)
         photos += table.photos[number : number + 1]
-    notes = skipped(strays, len(images)) + flagged_note(flagged)
+    notes = skipped(bad_rows, len(images)) + flagged_note(flagged)
     if several:
         notes.append(f"Records with several photos, of which only the first is used: {some(several)}.")
     if layout.unused:
@@ -129,17 +134,24 @@ def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
     return Listing(f"{table.format} ({layout.description})", images, notes, photos)
 
 
+def _names(cell: Any) -> list[str]:
+    """The photos in a cell. Shops' exports list several addresses in one."""
+    return [name for text in texts(cell) for name in _BETWEEN_ADDRESSES.split(text.strip())]
+
+
 def _image(row: list[Any], layout: Layout, place: str) -> CaptionedImage | None:
     captions = tuple(text for index in layout.captions for text in texts(row[index]))
-    if not (name := _NUMBERING.sub("", "".join(texts(row[layout.image])[:1]).strip())):
+    if not (name := _NUMBERING.sub("", "".join(_names(row[layout.image])[:1]).strip())):
         require(
             not any(map(str.strip, captions)),
             f"{place} has a caption but no image. Name the image on every row, "
             "or pick another column with --image_column.",
         )
         return None
+    if layout.folder is not None:
+        name = posixpath.join(*texts(row[layout.folder])[:1], name)
     given = None if layout.id is None else row[layout.id]
-    split = None if layout.split is None else splits.parse(row[layout.split], place)
+    split = None if layout.split is None else splits.parse_field(row[layout.split], place)
     return CaptionedImage(
         str(identifier(name)), identifier(name if given in (None, "") else given), split, captions
     )
@@ -182,6 +194,11 @@ def find(table: Table, source: Source) -> Layout:
             "" if images else PASTE,
         )
     free = [column for column in free if column not in images]
+    folders = []
+    if not source.image_column:  # Photos in different folders may share a file name.
+        paths = [c for c in free if c.mostly(names_photo) and _tells_apart(table, c, images[0], as_path=True)]
+        images = paths[:1] or images
+        folders = [c for c in _named(free, _FOLDER_NAMES) if not paths and _tells_apart(table, c, images[0])]
     ids, split = _named(free, ID_NAMES), _splits(free)
     free = [column for column in free if column not in ids + split]
     if not captions and source.needs_captions:
@@ -200,12 +217,21 @@ def find(table: Table, source: Source) -> Layout:
     roles = {"images": images, "captions": captions, "ids": ids[:1], "splits": split[:1]}
     return Layout(
         image=images[0].index,
+        folder=folders[0].index if folders else None,
         captions=list(dict.fromkeys(column.index for column in captions)),
         id=ids[0].index if ids else None,
         split=split[0].index if split else None,
         description="; ".join(f"{role}: {', '.join(map(str, held))}" for role, held in roles.items() if held),
         unused=[str(column) for column in unused],
     )
+
+
+def _tells_apart(table: Table, column: _Column, names: _Column, as_path: bool = False) -> bool:
+    """Whether a column differs between rows of one file name. With `as_path`, it must end in that name."""
+    pairs = {tuple("".join(texts(row[c.index])[:1]) for c in (names, column)) for _, row in table.rows}
+    pairs = {(name, other) for name, other in pairs if name and other and "://" not in other}
+    are_paths = all(f"/{normalized(other)}".endswith(f"/{normalized(name)}") for name, other in pairs)
+    return len(pairs) > len({name for name, _ in pairs}) and are_paths == as_path
 
 
 def _sample(table: Table, index: int) -> list[str]:
@@ -229,7 +255,7 @@ def _images(columns: list[_Column]) -> list[_Column]:
 
 
 def _splits(columns: list[_Column]) -> list[_Column]:
-    spelled = [c for c in columns if c.mostly(splits.spelled) and not is_named(c.name, CAPTION_NAMES)]
+    spelled = [c for c in columns if c.mostly(splits.parse_split) and not is_named(c.name, CAPTION_NAMES)]
     return _named(columns, ["split"]) or spelled
 
 
@@ -243,7 +269,9 @@ def _captions(columns: list[_Column], preferred: Sequence[str]) -> list[_Column]
 
 
 def _alike(columns: list[_Column]) -> bool:
-    """Whether columns are one series: named the same but for a number, or unnamed and of like length."""
+    """Whether columns are one series: in one script, and named alike or unnamed and of like length."""
+    if len({languages.script(column.sample) for column in columns} - {None}) > 1:
+        return False
     if any(column.name for column in columns):
         return len({re.sub(r"\d+", "", plain(column.name)) for column in columns}) == 1
     lengths = [statistics.mean(map(len, column.sample)) for column in columns]

@@ -47,7 +47,7 @@ def read(path: str, text: str, source: Source) -> Listing:
         return _names_alone(path, rows, source)
     header, start = _header(rows[:_SAMPLE], source)
     above = [row for row in rows[:start] if row.cells is not header]
-    rows = [row for row in rows[start:] if row.cells != header]  # Joined files repeat their header.
+    rows = _without_repeated_headers(path, rows[start:], header)
     if not rows:
         return Listing(_FORMATS[separator], [])
     numbered = [int(name) for name in source.caption_columns if re.fullmatch(r"[0-9]{1,3}", name)]
@@ -57,23 +57,43 @@ def read(path: str, text: str, source: Source) -> Listing:
     table = columns.Table(_FORMATS[separator], path, _padded(header, width), cells)
     layout = columns.find(table, source)
     fragments = _fragments(rows, layout.image)
-    kept, strays = [], []
+    kept, bad_rows = [], []
     for row, (place, values) in zip(rows, cells, strict=True):
         try:
-            require(row.line not in fragments, f"{path}, {place} names no photo, unlike the others. Mend it.")
+            require(
+                row.line not in fragments,
+                f"{path}, {place} names no photo, unlike the others. Fix this line.",
+            )
             _check_quotes(path, row, values[layout.image], separator)
             if len(row.cells) > width:
                 _require_one_caption(path, row, width, layout.captions == [width - 1], source)
                 values[-1] = row.text.split(separator, width - 1)[-1].strip().rstrip(separator)
             kept.append((place, values))
         except UserError as error:
-            strays.append(str(error))
+            bad_rows.append(str(error))
     notes = [f"{path}: the table is read from line {rows[0].line} on."] if above else []
-    notes += skipped(strays, len(kept))
+    notes += skipped(bad_rows, len(kept))
     for index in layout.captions:
         _expand_lists([values for _, values in kept], index)
     listing = columns.read(dataclasses.replace(table, rows=kept), source, layout)
     return dataclasses.replace(listing, notes=[*notes, *listing.notes])
+
+
+def _without_repeated_headers(path: str, rows: list[_Row], header: list[str]) -> list[_Row]:
+    """Joined files each bring a header. One that differs may put the columns in another order."""
+    names, kept = [cell.strip().casefold() for cell in header], []
+    for row in rows:
+        cells = [cell.strip().casefold() for cell in row.cells]
+        if cells == names:
+            continue
+        is_short = not row.has_photo and all(len(cell.split()) < 3 and not cell.isdigit() for cell in cells)
+        require(
+            sorted(cells) != sorted(names) and not (is_short and columns.names_columns(cells)),
+            f"{path}, line {row.line} is the header of another table. Save each table in a file of its own, "
+            "and give --annotations all of them.",
+        )
+        kept.append(row)
+    return kept
 
 
 def _names_alone(path: str, rows: list[_Row], source: Source) -> Listing:

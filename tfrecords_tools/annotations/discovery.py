@@ -16,6 +16,7 @@ _CAPTION_FILE = re.compile(r".*(\.(jsonl?|[ct]sv|token)|(token|captions)\.txt)(\
 _AT_TOP = re.compile(r"(annotations/)?[^/]*", re.IGNORECASE)
 _SHARD = re.compile(r"(.*)\.(parquet|tar|tar\.gz|tgz)", re.IGNORECASE)
 _ABOUT_SHARDS = re.compile(r".*(stats|infos?|sizes)\.json", re.IGNORECASE)
+_UNNAMED_JSON = re.compile(r"(.*/)?(?![^/]*caption)[^/]*\.json", re.IGNORECASE)
 _MAX_TABLES = 100  # A folder with more text files has one for each photo.
 
 
@@ -34,7 +35,7 @@ def given(source: Source) -> list[tuple[str | None, str]]:
 def _resolve(entry: str) -> tuple[str | None, str, list[str]]:
     """The split and the path in `train=x.json`, and what exists by that path or pattern."""
     prefix, equals, rest = entry.partition("=")
-    split = splits.spelled(prefix) if equals and not files.exists(entry) else None
+    split = splits.parse_split(prefix) if equals and not files.exists(entry) else None
     path = paths.expand(rest if split else entry)
     return split, path, [path] if files.exists(path) else files.glob(path)
 
@@ -52,6 +53,8 @@ def caption_files(path: str, source: Source) -> list[str]:
     names = files.walk(path)
     found = list(filter(METADATA.fullmatch, names))
     if not found and not any(sidecars.pairs(names).values()):
+        if sidecars.json_pairs(names):  # Then another JSON file is a table only if its name says so.
+            names = [name for name in names if not _UNNAMED_JSON.fullmatch(name)]
         shards = _shards(names)
         found = _tables(
             path, [name for name in names if not (shards and _ABOUT_SHARDS.fullmatch(name))], source

@@ -45,22 +45,20 @@ def read(path: str, text: str, source: Source) -> Listing:
 
 def _read_by_line(path: str, text: str, source: Source) -> Listing:
     """JSON lines of which some are not JSON."""
-    values, strays = [], []
+    values, bad_rows = [], []
     for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         try:
             values += list(_values(path, line.rstrip().removesuffix(","), number))
         except UserError as error:
-            strays.append(str(error))
-    notes = skipped(strays, len(values))
+            bad_rows.append(str(error))
+    notes = skipped(bad_rows, len(values))
     listing = records.read("JSON lines", path, values, source)
     return dataclasses.replace(listing, notes=[*notes, *listing.notes])
 
 
 def _values(path: str, text: str, first_line: int = 1) -> Iterator[tuple[str, Any]]:
     """The one value of a JSON file, or the many of JSON lines, each with its place."""
-    decoder = json.JSONDecoder(
-        object_pairs_hook=_object, parse_float=str, parse_constant=lambda _: None, strict=False
-    )
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_constant=lambda _: None, strict=False)
     line, start, end = first_line, 0, 0
     while (following := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, start = line + text.count("\n", start, following), following
@@ -69,7 +67,7 @@ def _values(path: str, text: str, first_line: int = 1) -> Iterator[tuple[str, An
         except json.JSONDecodeError as error:
             raise UserError(
                 f"{path}, line {first_line + error.lineno - 1}, column {error.colno} is not valid JSON "
-                f"({error.msg}). Mend it there, or copy the file again if it is cut off."
+                f"({error.msg}). Fix it there, or copy the file again if it is cut off."
             ) from None
         except (RecursionError, ValueError):
             raise UserError(
@@ -122,15 +120,18 @@ def _records(path: str, document: Any) -> list[Any]:
         rows = dict.fromkeys(row for column in document.values() for row in column)
         return [{key: column.get(row) for key, column in document.items()} for row in rows]
     tables = {key: part for key, part in document.items() if _is_table(part)}
-    if document and all(map(splits.spelled, document)):
+    if document and all(map(splits.parse_split, document)):
         return _of_splits(path, document)
     for key in ("data", "images", "annotations", "captions"):
         if isinstance(document.get(key), list | dict):
             return _records(path, document[key])
-    if any(map(splits.spelled, tables)) and len(tables) <= len(splits.SPELLINGS):
+    if any(map(splits.parse_split, tables)) and len(tables) <= len(splits.SPELLINGS):
         return _of_splits(path, tables)
+    are_numbers = columns.mostly(lambda value: isinstance(value, int | float), list(document.values()))
+    require(not are_numbers, f"{path} holds numbers, and no captions.")
     require(
-        not columns.mostly(_is_number, list(document.values())), f"{path} holds numbers, and no captions."
+        not any(columns.is_named(key, columns.CAPTION_NAMES) for key in document),
+        f"{path} has a caption but names no image. If each photo has such a file, give their folder.",
     )
     return [
         {"image": name, **(held if isinstance(held, dict) else {"caption": held})}
@@ -143,7 +144,7 @@ def _of_splits(path: str, parts: dict[str, Any]) -> list[Any]:
     rows = []
     for key, part in parts.items():
         require(
-            splits.spelled(key), f"{path}: the key {key[:40]!r} is not a split. Write train, val or test."
+            splits.parse_split(key), f"{path}: the key {key[:40]!r} is not a split. Write train, val or test."
         )
         rows += [row | {"split": key} if isinstance(row, dict) else row for row in _records(path, part)]
     return rows
@@ -151,9 +152,3 @@ def _of_splits(path: str, parts: dict[str, Any]) -> list[Any]:
 
 def _is_table(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int) or (
-        isinstance(value, str) and bool(re.fullmatch(r"-?[0-9]+\.[0-9]+", value))
-    )

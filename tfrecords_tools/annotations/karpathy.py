@@ -21,5 +21,5 @@ def _image(entry: Any, place: str) -> CaptionedImage:
         (identifier(entry[key]) for key in ("cocoid", "imgid") if entry.get(key) is not None), name
     )
     return CaptionedImage(
-        name, image_id, splits.parse(entry.get("split"), place), texts(entry.get("sentences"))
+        name, image_id, splits.parse_field(entry.get("split"), place), texts(entry.get("sentences"))
     )

@@ -30,7 +30,7 @@ class Form:
         return bool(match and match[2].strip() and self.separator not in match[2].strip())
 
     def read(self, path: str, text: str) -> Listing:
-        images, strays = [], []
+        images, bad_rows = [], []
         for number, line in _lines(text):
             if match := self.line.fullmatch(line):
                 name, caption = match[1].strip(), match[2].strip()
@@ -38,8 +38,10 @@ class Form:
                 image_id = identifier(name) if self is _SPACED_STEMS else name
                 images.append(CaptionedImage(name, image_id, None, (caption.strip(),)))
             elif images or _PHOTO.search(line):  # Anything else above the first caption is a title or header.
-                strays.append(f"{path}, line {number} is not like the others ({self.example}). Mend it.")
-        return Listing(self.format, images, skipped(strays, len(images)))
+                bad_rows.append(
+                    f"{path}, line {number} is not like the others ({self.example}). Fix this line."
+                )
+        return Listing(self.format, images, skipped(bad_rows, len(images)))
 
 
 _FLICKR = [

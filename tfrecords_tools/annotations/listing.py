@@ -6,19 +6,6 @@ from collections.abc import Sequence
 
 from tfrecords_tools.annotations import embedded
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.io.names import some
-
-__all__ = [
-    "FLAGS",
-    "CaptionedImage",
-    "Listing",
-    "flagged_note",
-    "identifier",
-    "skipped",
-    "some",
-    "texts",
-    "tolerates",
-]
 
 FLAGS = ("is_rejected", "is_precanned")  # VizWiz marks spam so, and a stock sentence for unusable photos.
 
@@ -59,28 +46,30 @@ def texts(value: object) -> tuple[str, ...]:
     if isinstance(value, dict):
         held = next((value[key] for key in ("raw", "caption", "text") if key in value), None)
         return texts(" ".join(texts(value.get("tokens"))) if held is None else held)
-    return () if value is None else (str(value),)
+    return () if value is None or value != value else (str(value),)  # pandas marks a gap with NaN.
 
 
-def tolerates(strays: int, others: int) -> bool:
+def tolerates(bad_rows: int, others: int) -> bool:
     """Whether stray lines are few enough to skip. With more, the whole file is probably misread."""
-    return not strays or (others >= 5 and strays <= max(1, others // 100))
+    return not bad_rows or (others >= 5 and bad_rows <= max(1, others // 100))
 
 
-def skipped(strays: Sequence[str], others: int) -> list[str]:
+def skipped(bad_rows: Sequence[str], others: int) -> list[str]:
     """Notes on the lines that could not be read.
 
     Args:
-        strays: What is wrong with each, with its place.
+        bad_rows: What is wrong with each, with its place.
         others: The number of lines that were read.
 
     Raises:
         UserError: There are too many to skip.
     """
-    if not tolerates(len(strays), others):
-        raise UserError(strays[0] + (f" {len(strays):,} lines cannot be read." if len(strays) > 1 else ""))
-    more = [f"Skipped {len(strays) - 5:,} more such lines."] if len(strays) > 5 else []
-    return [*(f"Skipped: {stray}" for stray in strays[:5]), *more]
+    if not tolerates(len(bad_rows), others):
+        raise UserError(
+            bad_rows[0] + (f" {len(bad_rows):,} lines cannot be read." if len(bad_rows) > 1 else "")
+        )
+    more = [f"Skipped {len(bad_rows) - 5:,} more such lines."] if len(bad_rows) > 5 else []
+    return [*(f"Skipped: {stray}" for stray in bad_rows[:5]), *more]
 
 
 def flagged_note(count: int) -> list[str]:

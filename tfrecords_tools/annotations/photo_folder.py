@@ -6,7 +6,7 @@ import posixpath
 
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.names import NameIndex
+from tfrecords_tools.io.names import NameIndex, without_query
 
 
 class PhotoFolder:
@@ -27,7 +27,8 @@ class PhotoFolder:
         foreign = posixpath.isabs(relative)  # Perhaps of another machine: only its end is looked for.
         if not foreign and files.is_file(path := os.path.join(self.folder, relative)):
             return path
-        found = [self._files[position] for position in self._index.find(relative)[:3]]
+        positions = self._index.find(relative) or self._index.find(without_query(name))
+        found = [self._files[position] for position in positions[:3]]
         require(found, outside if foreign else f"{name} is not in {self.folder}.")
         require(len(found) == 1, f"{name} may be {' or '.join(found)}. Give its folder in the annotations.")
         return os.path.join(self.folder, found[0])

@@ -4,10 +4,11 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import itertools
 import os
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from tfrecords_tools.annotations import (
     delimited,
@@ -93,6 +94,16 @@ class Annotations:
         path = self.locate(image, images_dir)
         return files.read_bytes(path) if path else self._reader.read(self._inside[image.name])
 
+    def copies(self, images: Sequence[CaptionedImage], images_dir: str | None) -> list[list[CaptionedImage]]:
+        """The groups of images whose photos have the same bytes. A file is read only if its size recurs."""
+
+        def size(image: CaptionedImage) -> int:
+            path = self.locate(image, images_dir)
+            return files.size(path) if path else 0
+
+        alike = sorted(itertools.chain(*_groups(images, size)), key=self.position)
+        return _groups(alike, lambda image: short_digest(self.photo(image, images_dir)))
+
     def position(self, image: CaptionedImage) -> tuple[int, int]:
         """A key to sort by before reading many photos, since some shards are only cheap to read in order."""
         return self._inside[image.name].position if image.name in self._inside else (0, 0)
@@ -102,12 +113,13 @@ class Annotations:
         return NameIndex((image.name for image in self._listed), any_extension=False)
 
 
-def read(source: Source, images_dir: str | None = None) -> Annotations:
+def read(source: Source, images_dir: str | None = None, keep_copies_together: bool = True) -> Annotations:
     """Reads caption files of any format that docs/formats.md lists.
 
     Args:
         source: The files, and how to read and split them.
-        images_dir: The photos' folder. It only settles whether `a.jpg` and `A.JPG` are one file.
+        images_dir: The photos' folder. It tells which names are one file, and which photos are copies.
+        keep_copies_together: Whether photos of the same bytes are drawn into the same split.
 
     Returns:
         One image for each photo, with all its captions and its split.
@@ -123,7 +135,7 @@ def read(source: Source, images_dir: str | None = None) -> Annotations:
     for (fixed, path), by_name in zip(parts, named, strict=True):
         listing = listing_of(path, source)
         _check(listing, path, source)
-        listings.append(_placed(listing, path, home, fixed, by_name))
+        listings.append(_placed(listing, path, home, fixed, by_name, source.encoding))
     notes = list(dict.fromkeys(note for listing in listings for note in listing.notes))
     entries, inside = _with_distinct_names(listings, notes)
     photos = functools.cache(lambda: PhotoFolder(paths.expand(images_dir or home or ".")))
@@ -133,9 +145,14 @@ def read(source: Source, images_dir: str | None = None) -> Annotations:
             return name if name in inside else photos().locate(name)
         return None
 
-    images = splits.settle(merging.merge(entries, file_of, notes), source, notes)
     format = " and ".join(dict.fromkeys(listing.format for listing in listings))
-    return Annotations(format, images, notes, home or ".", inside)
+    annotated = functools.partial(Annotations, format, notes=notes, home=home or ".", inside=inside)
+    images = merging.merge(entries, file_of, notes)
+
+    def copies(pool: list[CaptionedImage]) -> list[list[CaptionedImage]]:
+        return annotated(images).copies(pool, images_dir) if keep_copies_together else []
+
+    return annotated(splits.assign_splits(images, source, notes, copies))
 
 
 def list_images(source: Source) -> list[CaptionedImage]:
@@ -183,18 +200,14 @@ def _by_content(path: str, source: Source) -> Listing:
         return parquet.read(path, source)
     if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start:
         return webdataset.read(path, source)
-    notes: list[str] = []
-    text = files.read_text(path, source.encoding, notes)
+    text = files.read_text(path, source.encoding)
     if "\ufeff" in text:  # Each of several joined files may begin with a byte-order mark.
         text = re.sub("(?<![^\r\n])\ufeff+", "", text)
     require(text and not text.isspace(), f"{path} is empty.")
     if documents.recognises(path, text):
-        listing = documents.read(path, text, source)
-    elif form := lines.recognise(text, source):
-        listing = form.read(path, text)
-    else:
-        listing = delimited.read(path, text, source)
-    return dataclasses.replace(listing, notes=[*notes, *listing.notes])
+        return documents.read(path, text, source)
+    form = lines.recognise(text, source)
+    return form.read(path, text) if form else delimited.read(path, text, source)
 
 
 def _check(listing: Listing, path: str, source: Source) -> None:
@@ -207,11 +220,13 @@ def _check(listing: Listing, path: str, source: Source) -> None:
     )
 
 
-def _placed(listing: Listing, path: str, home: str, fixed: str | None, by_name: str | None) -> Listing:
+def _placed(
+    listing: Listing, path: str, home: str, fixed: str | None, by_name: str | None, encoding: str | None
+) -> Listing:
     """Gives a file's images their splits, and names from `home` on where its photos lie beside it."""
     folder = path if files.is_folder(path) else os.path.dirname(path)
     if not (fixed or by_name or listing.photos or any(image.split for image in listing.images)):
-        listing = splits.from_lists(listing, folder)
+        listing = splits.from_lists(listing, folder, encoding)
     below = "" if listing.photos else folder.removeprefix(home).strip("/")
     beside = below and (
         discovery.METADATA.fullmatch(path) or files.is_file(os.path.join(folder, listing.images[0].name))
@@ -254,6 +269,17 @@ def _with_distinct_names(
     if shared := [name for name, found in versions.items() if len(found) > 1]:
         notes.append(f"Names of several different photos, each now after its checksum: {some(shared)}.")
     return entries, inside
+
+
+def _groups(
+    images: Sequence[CaptionedImage], key: Callable[[CaptionedImage], Hashable]
+) -> list[list[CaptionedImage]]:
+    """The groups of two or more images with one key. An image whose photo cannot be read is in none."""
+    groups = collections.defaultdict(list)
+    for image in images:
+        with contextlib.suppress(UserError, OSError):
+            groups[key(image)].append(image)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _renamed(image: CaptionedImage, name: str) -> CaptionedImage:

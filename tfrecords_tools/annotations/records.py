@@ -42,11 +42,11 @@ def read(
         photos: Each record's photo, if the file holds them.
     """
     example = '{"image": "a.jpg", "caption": "A dog."}'
-    strays = [
+    bad_rows = [
         f"{path}, {place} is not like {example}." for place, held in records if not isinstance(held, dict)
     ]
     records = [(place, record) for place, record in records if isinstance(record, dict)]
-    notes = skipped(strays, len(records))
+    notes = skipped(bad_rows, len(records))
     keys = list(dict.fromkeys(key for _, record in records for key in record))
     require(
         len(keys) <= columns.MAX_COLUMNS, f"{path} has over 1,000 keys, the limit. Write a record an image."

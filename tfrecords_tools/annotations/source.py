@@ -24,6 +24,9 @@ class Source:
     encoding: Annotated[
         str | None, "The caption files' text encoding: a Python codec, such as gbk or cp1250."
     ] = None
+    whole_files: Annotated[
+        bool | None, "Whether a photo's text file is one caption. By default each line is one."
+    ] = None
     restval: Annotated[bool, "Train on Karpathy's restval images too."] = True
     val_fraction: Annotated[float, "Share of the images held out for validation, if the data has none."] = 0.1
     test_fraction: Annotated[

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import hashlib
 import os
 import re
@@ -33,15 +34,15 @@ _MAX_LIST_BYTES = 2**26
 _RENAME = "name them train.txt, val.txt and test.txt"
 
 
-def spelled(word: str) -> str | None:
+def parse_split(word: str) -> str | None:
     """The split that a word such as `Validation` means."""
     return SPELLINGS.get(unicodedata.normalize("NFKC", word).strip().rstrip(".").lower())
 
 
-def parse(value: object, place: str) -> str | None:
+def parse_field(value: object, place: str) -> str | None:
     """The split in a file's field, which may be empty."""
     word = "" if value is None else str(value).strip()
-    split = spelled(word)
+    split = parse_split(word)
     require(split or not word, f"{place}: {word[:40]!r} is not a split. Write train, val or test.")
     return split
 
@@ -60,7 +61,7 @@ def named_in(path: str) -> str | None:
     return None
 
 
-def from_lists(listing: Listing, folder: str) -> Listing:
+def from_lists(listing: Listing, folder: str, encoding: str | None) -> Listing:
     """Gives images the splits of lists such as `Flickr_8k.devImages.txt`, if the folder has any."""
     usual, others = {}, collections.defaultdict[str, dict[str, str]](dict)
     for file in files.children(folder):
@@ -71,11 +72,11 @@ def from_lists(listing: Listing, folder: str) -> Listing:
     if not usual and not others:
         return listing
     matcher = Matcher({image.name: image for image in listing.images}.values())
-    chosen, listed = _read_lists(matcher, folder, usual, _lines)
+    chosen, listed = _read_lists(matcher, folder, usual, functools.partial(_lines, encoding))
     if not chosen:
         # `latest.txt` is no list of test images. So such a name counts only beside another split's.
         sets = [
-            _read_lists(matcher, folder, lists, _lines_if_a_list)
+            _read_lists(matcher, folder, lists, functools.partial(_lines_if_a_list, encoding))
             for lists in list(others.values())[:_MAX_SETS]
         ]
         whole = [(used, listed) for used, listed in sets if len(used) > 1]
@@ -104,21 +105,29 @@ def _read_lists(
     return list(dict.fromkeys(file for file, _ in found)), listed
 
 
-def _lines(path: str) -> list[str]:
-    return [line.strip() for line in files.read_text(path).splitlines() if line.strip()]
+def _lines(encoding: str | None, path: str) -> list[str]:
+    return [line.strip() for line in files.read_text(path, encoding).splitlines() if line.strip()]
 
 
-def _lines_if_a_list(path: str) -> list[str]:
+def _lines_if_a_list(encoding: str | None, path: str) -> list[str]:
     """No lines if a file is huge, is not text, or repeats its lines as `labels_train.txt` would."""
     try:
-        lines = _lines(path) if files.size(path) <= _MAX_LIST_BYTES else []
+        lines = _lines(encoding, path) if files.size(path) <= _MAX_LIST_BYTES else []
     except (UserError, OSError):
         return []
     return lines if len(set(lines)) > 0.9 * len(lines) else []
 
 
-def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> list[CaptionedImage]:
-    """Puts each image in train, val or test, or in None if it is left out."""
+def assign_splits(
+    images: list[CaptionedImage],
+    source: Source,
+    notes: list[str],
+    copies: Callable[[list[CaptionedImage]], list[list[CaptionedImage]]],
+) -> list[CaptionedImage]:
+    """Puts each image in train, val or test, or in None if it is left out.
+
+    `copies` finds the groups of images that have the same photo. Each group is drawn as one.
+    """
     split_of: dict[str, str | None] = {}
     left_out = collections.defaultdict(list)
     for image in images:
@@ -137,8 +146,13 @@ def settle(images: list[CaptionedImage], source: Source, notes: list[str]) -> li
     fractions = {} if "val" in split_of.values() else {"val": source.val_fraction}
     if all(image.split is None for image in images):
         fractions = {"test": source.test_fraction, **fractions}
-    pool = [name for name, split in split_of.items() if split == "train"]
-    for split, names in _draw(pool, fractions, source.split_seed).items():
+    pool = [image for image in images if split_of.get(image.name) == "train"]
+    groups = {image.name: [image.name] for image in pool}
+    for group in copies(pool) if any(fractions.values()) else ():
+        first, *others = sorted(image.name for image in group)
+        groups[first] += [name for other in others for name in groups.pop(other)]
+    for split, firsts in _draw([*groups], fractions, source.split_seed).items():
+        names = [name for first in firsts for name in groups[first]]
         split_of |= dict.fromkeys(names, split)
         notes.append(
             f"The data names no {split} split, so --{split}_fraction drew {len(names):,} of its images."

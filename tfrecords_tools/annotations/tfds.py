@@ -38,7 +38,7 @@ def read(name: str, source: Source) -> Listing:
         f"{name} has no feature {name_key}. Give --image_column one of {', '.join(leaves)}.",
     )
 
-    known = [split for split in info.splits if splits.spelled(split)]
+    known = [split for split in info.splits if splits.parse_split(split)]
     rows, photos = [], []
     for split in known or info.splits:
         examples = (

@@ -1,13 +1,13 @@
 """WebDataset's tar shards: `0001.jpg` with `0001.txt` or `0001.json`. Nothing is unpacked."""
 
+import collections
 import dataclasses
-import json
 import posixpath
 import re
 import tarfile
 from typing import Any
 
-from tfrecords_tools.annotations import embedded, records
+from tfrecords_tools.annotations import embedded, records, sidecars
 from tfrecords_tools.annotations.listing import Listing
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
@@ -16,86 +16,95 @@ from tfrecords_tools.io.names import is_photo, some
 
 MAX_TEXT_BYTES = 2**22
 _TEXTS = (".caption", ".txt", ".text")  # The earlier one holds the captions, if a photo has several.
+_MAX_PADDING = 2**24  # The zeros at the end of a tar file fill its last record, which is usually 10 kB.
 
 
 def read(path: str, source: Source) -> Listing:
     """Reads the names and the captions, and notes where each photo lies."""
     photos, texts = _members(path)
-    samples: list[dict[str, Any]] = [{} for _ in photos]
-    by_key: dict[str, dict[str, Any]] = {}
-    for photo, sample in zip(photos, samples, strict=True):
-        for key in _keys(photo.name):
-            by_key.setdefault(key, sample)
-    orphans, damaged = [], []
-    for name, content in texts:
-        if (own := next((by_key[key] for key in _keys(name)[1:] if key in by_key), None)) is None:
-            orphans.append(name)
-            continue
-        try:
-            own.update(_fields(name, content.decode(source.encoding or "utf-8-sig")))
-        except ValueError:
-            damaged.append(name)
+    samples: dict[str, dict[str, Any]] = {name: {} for name in photos}
+    owners, damaged = _owners(photos, texts), []
+    for name, (fitting, extension) in owners.items():
+        require(
+            len(fitting) == 1, f"{path}: {name} may belong to {' or '.join(fitting[:3])}. Keep one photo."
+        )
+        sample, text = samples[fitting[0]], files.decode(texts[name], f"{path}: {name}", source.encoding)
+        if extension.endswith(".json"):
+            try:
+                sample |= sidecars.fields_in(text, name)
+            except UserError:
+                damaged.append(name)
+        else:  # `0001.0.txt` and `0001.1.txt` are of one kind.
+            captions = sidecars.captions_in(text, f"{path}: {name}", source)
+            sample.setdefault(re.sub(r"\.\d+(?=\.)", "", extension), []).extend(captions)
     require(
-        any(samples),
-        f"{path} is a tar file, but not one with a .txt or .json file beside each photo, in "
-        f"{source.encoding or 'UTF-8'}. Unpack it, and give --annotations the caption file.",
+        any(samples.values()),
+        f"{path} is a tar file, but not one with a .txt or .json file beside each photo. "
+        "Unpack it, and give --annotations the caption file.",
     )
 
-    spans = [(photo.offset_data, photo.size) for photo in photos]
-    shard = embedded.Shard(path, embedded.at_spans(spans), [0] if files.is_gzipped(path) else None)
-    names = [posixpath.normpath(photo.name) for photo in photos]
-    places = [(name, sample | {"file_name": name}) for name, sample in zip(names, samples, strict=True)]
-    kinds = tuple(kind for kind in _TEXTS if any(kind in sample for sample in samples))
+    shard = embedded.Shard(
+        path, embedded.at_spans([*photos.values()]), [0] if files.is_gzipped(path) else None
+    )
+    kinds = tuple(kind for kind in _TEXTS if any(kind in sample for sample in samples.values()))
     source = dataclasses.replace(
         source,
         image_column=source.image_column or "file_name",
         caption_columns=source.caption_columns or kinds[:1],
     )
     inside = [embedded.Photo(shard, number) for number in range(len(photos))]
-    listing = records.read("WebDataset tar", path, places, source, inside)
-    left_out = {"with no photo": orphans, "that are damaged or in another --encoding": damaged}
+    listing = records.read("WebDataset tar", path, sidecars.as_records(samples), source, inside)
+    left_out = {"with no photo": [name for name in texts if name not in owners], "that are damaged": damaged}
     notes = [
         f"Files in {path} {reason}, left out: {some(held)}." for reason, held in left_out.items() if held
     ]
     return dataclasses.replace(listing, notes=[*listing.notes, *notes])
 
 
-def _members(path: str) -> tuple[list[tarfile.TarInfo], list[tuple[str, bytes]]]:
-    """The photos' headers, and the text files' names and contents."""
-    photos, texts = [], []
+def _owners(photos: dict[str, Any], texts: dict[str, bytes]) -> dict[str, tuple[list[str], str]]:
+    """As in a folder. By WebDataset's convention, `0001.txt` is also the caption of `0001.rgb.png`."""
+    by_key = collections.defaultdict(list)
+    for photo in photos:
+        folder, file = posixpath.split(photo)
+        by_key[posixpath.join(folder, file.partition(".")[0])].append(photo)
+    stems = {name: posixpath.splitext(name) for name in texts}
+    by_convention = {
+        name: (by_key[key], suffix.lower()) for name, (key, suffix) in stems.items() if key in by_key
+    }
+    return by_convention | sidecars.owners(photos, texts)
+
+
+def _members(path: str) -> tuple[dict[str, tuple[int, int]], dict[str, bytes]]:
+    """Each photo's offset and size, and each text file's content."""
+    photos: dict[str, tuple[int, int]] = {}
+    texts: dict[str, bytes] = {}
     try:
         with files.open_decompressed(path) as file, tarfile.open(fileobj=file, mode="r:") as archive:
             for member in archive:
-                if not member.isreg() or posixpath.basename(member.name).startswith("."):
+                name = posixpath.normpath(member.name)
+                if not member.isreg() or posixpath.basename(name).startswith("."):
                     continue
-                if is_photo(member.name):
-                    photos.append(member)
-                elif _suffix(member.name) in (*_TEXTS, ".json"):
+                require(
+                    name not in photos and name not in texts,
+                    f"{path} holds {name} twice. Give each sample a key of its own.",
+                )
+                if is_photo(name):
+                    photos[name] = member.offset_data, member.size
+                elif name.lower().endswith((*_TEXTS, ".json")):
                     require(
                         member.size <= MAX_TEXT_BYTES,
-                        f"{path}: {member.name} passes the limit of 4 MiB for one photo's captions. "
+                        f"{path}: {name} passes the limit of 4 MiB for one photo's captions. "
                         "If it has all the captions, unpack the tar file and give it to --annotations.",
                     )
                     file.seek(member.offset_data)
-                    texts.append((member.name, file.read(member.size)))
+                    texts[name] = file.read(member.size)
+            file.seek(end := archive.offset)  # `tarfile` takes a bad header for the end.
+            rest = file.read(_MAX_PADDING)
     except tarfile.TarError as error:
         raise UserError(f"{path} is not a whole tar file ({error}). Copy it again.") from None
+    require(
+        rest and not rest.strip(b"\0"),
+        f"{path} is not a whole tar file: it is damaged or cut off at byte {end:,}, or another is joined "
+        "to it there. Copy it again, and keep shards apart.",
+    )
     return photos, texts
-
-
-def _keys(name: str) -> list[str]:
-    """A member's name, that without its last extension, and that without all, which is WebDataset's key."""
-    folder, file = posixpath.split(posixpath.normpath(name))
-    return [posixpath.join(folder, key) for key in (file, file.rpartition(".")[0], file.partition(".")[0])]
-
-
-def _suffix(name: str) -> str:
-    return posixpath.splitext(name)[1].lower()
-
-
-def _fields(name: str, text: str) -> dict[str, Any]:
-    """A JSON file's own keys, or a text file's lines under a key such as `.txt`."""
-    if _suffix(name) != ".json":
-        return {_suffix(name): [line.strip() for line in re.split("[\r\n]", text)]}
-    value = json.loads(text, strict=False)
-    return value if isinstance(value, dict) else {"captions": value}

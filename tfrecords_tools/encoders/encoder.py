@@ -84,7 +84,7 @@ class Encoder:
         if self.precision != "float32":
             return pillow_pixels.decode(photo, self.size, reduced=True)
         with tf.device("CPU"):
-            return self.decode([photos.admit(photo)]).numpy()[0]
+            return self.decode([photos.validate_and_convert(photo)]).numpy()[0]
 
     @property
     def preprocessing(self) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Models' files from Hugging Face, each at a fixed revision. Needs no TensorFlow."""
 
 import os
+import re
 import sys
 
 import huggingface_hub
 from huggingface_hub import constants, errors
 
-from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.errors import UserError, require
 
 # Each model is pinned to a commit, so that stored features keep their meaning if its owner uploads another.
 REVISIONS = {
@@ -49,12 +50,32 @@ def fetch(repository: str, name: str = "model.safetensors", revision: str | None
         unreachable = isinstance(error, errors.LocalEntryNotFoundError)
         if isinstance(error, errors.EntryNotFoundError) and not unreachable:
             raise absent from None
-        cause = str(error).strip().partition("\n")[0]
-        raise DownloadFailed(
-            f"Could not download {repository} from Hugging Face: {cause}\nCheck the connection and the name, "
-            f"or run `hf download {repository} --revision {revision}` on another machine and copy its "
-            f"~/.cache/huggingface/hub folder to {constants.HF_HUB_CACHE}."
-        ) from None
+        raise _failure(repository, revision, error) from None
+
+
+def folder(address: str) -> str:
+    """The local copy of the repository at `hf://OWNER/NAME`, to which `@REVISION` may be added."""
+    parts = re.fullmatch(r"hf://([\w.-]+/[\w.-]+)(?:@([\w.-]+))?/?", address)
+    require(parts, f"{address} is no model's address. Write hf://OWNER/NAME.")
+    assert parts
+    try:
+        return huggingface_hub.snapshot_download(parts[1], revision=parts[2])
+    except Exception as error:
+        raise _failure(parts[1], parts[2] or "main", error) from None
+
+
+def _failure(repository: str, revision: str, error: Exception) -> DownloadFailed:
+    if isinstance(error, errors.RepositoryNotFoundError):  # The hub answers so for a private model too.
+        return DownloadFailed(
+            f"{repository} is gated or private on Hugging Face, or does not exist. Check its name, accept "
+            "its terms on its page, and log in with `hf auth login` or by setting HF_TOKEN."
+        )
+    cause = str(error).strip().partition("\n")[0]
+    return DownloadFailed(
+        f"Could not download {repository} from Hugging Face: {cause}\nCheck the connection and the name, "
+        f"or run `hf download {repository} --revision {revision}` on another machine and copy its "
+        f"~/.cache/huggingface/hub folder to {constants.HF_HUB_CACHE}."
+    )
 
 
 def commit(repository: str, revision: str) -> str:

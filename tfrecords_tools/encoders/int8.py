@@ -67,7 +67,7 @@ def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
     name = urllib.parse.quote(spec.name, safe="")
     if tuned:
         name += f"-tuned-{short_digest(b''.join(tuned[key].tobytes() for key in sorted(tuned)))}"
-    stem = os.path.join(cache_folder(), f"{name}-grid{spec.grid or 0}-int8-v{_CACHE_VERSION}")
+    stem = os.path.join(paths.cache_folder(), f"{name}-grid{spec.grid or 0}-int8-v{_CACHE_VERSION}")
     model_path, facts_path = f"{stem}.tflite", f"{stem}.json"
     with contextlib.suppress(OSError, UserError, KeyError, TypeError), open(model_path, "rb") as file:
         model, facts = file.read(), storage.read_json(facts_path)
@@ -88,12 +88,6 @@ def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
             f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.", file=sys.stderr
         )
     return encoder
-
-
-def cache_folder() -> str:
-    """`$VRCDA_CACHE`, or else `vrcda` in the user's cache folder."""
-    user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return paths.expand(os.environ.get("VRCDA_CACHE") or os.path.join(user_cache, "vrcda"))
 
 
 def _convert(spec: EncoderSpec, tuned: Tuned) -> tuple[bytes, dict[str, Any]]:

@@ -16,7 +16,7 @@ def decode(photo: bytes, size: tuple[int, int], reduced: bool = False) -> np.nda
     """Decodes a photo, turns it upright, and squashes it to a size.
 
     Args:
-        photo: The bytes of any file that `photos.admit` accepts.
+        photo: The bytes of any file that `photos.validate_and_convert` accepts.
         size: The height and width of the result.
         reduced: Whether to decode a large JPEG at a half, a quarter or an eighth of its size. That is
             several times as fast, and moves the pixels slightly.
@@ -25,11 +25,11 @@ def decode(photo: bytes, size: tuple[int, int], reduced: bool = False) -> np.nda
         RGB values from 0 to 255, as float32 [height, width, 3].
 
     Raises:
-        UserError: If `photos.admit` refuses the photo.
+        UserError: If `photos.validate_and_convert` refuses the photo.
     """
     image = _reduced_jpeg(photo, math.ceil(_HEADROOM * max(size))) if reduced else None
     if image is None:
-        image = Image.open(io.BytesIO(photos.admit(photo)))
+        image = Image.open(io.BytesIO(photos.validate_and_convert(photo)))
     # In floating point, as TensorFlow resizes. Pillow would round and clip 8-bit values after each direction.
     bands = [
         band.convert("F").resize(size[::-1], Image.Resampling.BICUBIC)
@@ -39,7 +39,7 @@ def decode(photo: bytes, size: tuple[int, int], reduced: bool = False) -> np.nda
 
 
 def _reduced_jpeg(photo: bytes, min_side: int) -> Image.Image | None:
-    """A sound JPEG, upright and decoded only once. None for any other file, which `photos.admit` judges."""
+    """A sound JPEG, upright and decoded only once. None for any other file."""
     try:
         image = Image.open(io.BytesIO(photo), formats=["JPEG"])
         if image.width * image.height > photos.MAX_PIXELS:
@@ -47,6 +47,7 @@ def _reduced_jpeg(photo: bytes, min_side: int) -> Image.Image | None:
         image.draft(None, (min_side, min_side))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
+        transform = photos.to_srgb(image)
+        return transform.apply(image.convert(transform.input_mode)) if transform else image
     except Exception:  # Pillow's decoders raise many kinds.
         return None
-    return image

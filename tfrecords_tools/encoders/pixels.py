@@ -1,4 +1,4 @@
-"""Image bytes to pixels, in core ops. `photos.admit` turns every other format into one of the two here."""
+"""Image bytes to pixels, in core ops. `photos.validate_and_convert` turns other formats into these two."""
 
 import numpy as np
 import tensorflow as tf

@@ -1,1 +1,1 @@
-"""Paths, local and remote files, photos, and the error that a user can mend."""
+"""Paths, local and remote files, photos, and the error that a user can fix."""

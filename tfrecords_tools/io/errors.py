@@ -1,4 +1,4 @@
-"""The error that a user can mend, and the checks that raise it."""
+"""The error that a user can fix, and the checks that raise it."""
 
 from typing import Any
 

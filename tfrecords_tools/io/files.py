@@ -3,6 +3,7 @@
 Only a remote path such as `gs://...` loads TensorFlow. A failure is an `OSError` on either kind.
 """
 
+import codecs
 import contextlib
 import glob as local_glob
 import gzip
@@ -15,8 +16,6 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, cast
 
-import charset_normalizer
-
 from tfrecords_tools.io import remote
 from tfrecords_tools.io.errors import UserError, require
 
@@ -25,7 +24,17 @@ GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 _GZIP = b"\x1f\x8b"
 _CHUNK = 2**20
 _TOO_LARGE = "is larger than the limit of 1 GiB. Split it up."
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]  # With more, short files are guessed wrongly.
+_BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),  # First, since it begins as UTF-16's does.
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+    "utf-8": (codecs.BOM_UTF8,),
+}
+# Hidden files, and what macOS, Windows, Synology and QNAP keep among a user's own.
+_HIDDEN = re.compile(
+    r"\..*|__MACOSX|\$RECYCLE\.BIN|RECYCLER|System Volume Information|@eaDir|[#@]recycle|#snapshot"
+    r"|@Recently-Snapshot|lost\+found",
+    re.IGNORECASE | re.DOTALL,
+)
 _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\xff\xd8\xff", b"\x89PNG", b"%PDF")
 _REMOTE = re.compile(r"[a-z][a-z0-9]*://")
 
@@ -63,7 +72,7 @@ def listdir(folder: str) -> list[str]:
 
 def children(folder: str) -> list[str]:
     """The names in a folder, sorted, without hidden ones."""
-    return [name for name in listdir(folder) if not name.startswith((".", "__MACOSX"))]
+    return [name for name in listdir(folder) if not _HIDDEN.fullmatch(name)]
 
 
 def walk(folder: str) -> list[str]:
@@ -155,17 +164,8 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
-def read_text(path: str, encoding: str | None = None, notes: list[str] | None = None) -> str:
-    """Reads a text file, which may be gzipped.
-
-    Args:
-        path: The file.
-        encoding: The name of a Python codec. By default the encoding is detected.
-        notes: Is told if the encoding had to be guessed.
-
-    Returns:
-        The text, without a byte-order mark.
-    """
+def read_text(path: str, encoding: str | None = None, flag: str | None = "--encoding") -> str:
+    """Reads a text file, which may be gzipped. The other arguments are those of `decode`."""
     with open_decompressed(path) as file:
         require(size(path) <= MAX_BYTES, f"{path} {_TOO_LARGE}")
         content = b"".join(itertools.islice(iter(lambda: file.read(_CHUNK), b""), MAX_BYTES // _CHUNK))
@@ -174,19 +174,27 @@ def read_text(path: str, encoding: str | None = None, notes: list[str] | None = 
         not content.startswith(_NOT_TEXT),
         f"{path} is a workbook, an archive or a picture, not text. Save the captions as CSV or JSON.",
     )
-    if encoding:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise UserError(f"{path} is not {encoding} text ({error}). Give its own --encoding.") from None
-    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=99)
-    best = min(readings, key=lambda r: (r.encoding != "utf_8", r.chaos, r.encoding), default=None)
-    if best is None or "\0" in (text := str(best))[:2]:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, or give its --encoding.")
-    if notes is not None and not best.encoding.startswith("utf"):
-        sample = re.search(r"[^\0-\x7f].{0,20}", text)
-        notes.append(
-            f"{path} is read as {best.encoding}, which gives {sample and sample[0].strip()!r}. "
-            "If that is wrong, give its --encoding."
-        )
-    return text
+    return decode(content, path, encoding, flag)
+
+
+def decode(content: bytes, name: str, encoding: str | None = None, flag: str | None = "--encoding") -> str:
+    """Decodes text as its byte-order mark says, or else as `encoding` does, or else as UTF-8.
+
+    Args:
+        content: The bytes.
+        name: Their file, for the message.
+        encoding: The name of a Python codec.
+        flag: The flag that gives `encoding`, if there is one.
+    """
+    marked = (codec for codec, marks in _BYTE_ORDER_MARKS.items() if content.startswith(marks))
+    codec = next(marked, encoding or "utf-8")
+    try:
+        text = content.decode(codec)
+        if "\0" not in text[:2]:  # UTF-16 without a mark passes for UTF-8.
+            return text.removeprefix("\ufeff")
+        line = 1
+    except UnicodeDecodeError as error:
+        line = len(re.split("\r\n?|\n", content[: error.start].decode(codec, "replace")))
+    other = f", or give its {flag}, such as cp1252, gbk or shift_jis" if flag else ""
+    remedy = f'Save the file as UTF-8 ("CSV UTF-8" in Excel){other}.'
+    raise UserError(f"{name}, line {line} is not {codec.upper()} text. {remedy}")

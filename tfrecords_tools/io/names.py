@@ -19,6 +19,11 @@ def is_photo(name: str) -> bool:
     return name.lower().endswith(PHOTO_SUFFIXES)
 
 
+def without_query(name: str) -> str:
+    """A web address without its `?v=1`. Any other name is kept."""
+    return name.partition("?")[0] if "://" in name else name
+
+
 def normalized(name: str) -> str:
     """A path with one spelling for its accents and its slashes."""
     return posixpath.normpath(unicodedata.normalize("NFC", name.strip()).replace("\\", "/"))

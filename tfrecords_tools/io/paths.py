@@ -40,6 +40,12 @@ def split(value: Path | Sequence[Path], exists: Callable[[str], bool] = files.ex
     return [path for path in found if path]
 
 
+def cache_folder() -> str:
+    """`$VRCDA_CACHE`, or else `vrcda` in the user's cache folder."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return expand(os.environ.get("VRCDA_CACHE") or os.path.join(user_cache, "vrcda"))
+
+
 def absolute(path: str) -> str:
     return path if files.is_remote(path) else os.path.abspath(path)
 

@@ -1,14 +1,22 @@
-"""This process: the cores that it may use, and what its native libraries print."""
+"""This process: the cores and GPUs that it may use, and what its native libraries print."""
 
 import contextlib
+import glob
 import os
 import sys
 from collections.abc import Iterator
+
+NVIDIA_DEVICE_FILES = "/dev/nvidia[0-9]*"  # The driver makes one for each GPU.
 
 
 def cores() -> int:
     """The number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def has_nvidia_gpu() -> bool:
+    """Whether the machine has one that is not hidden from this process. TensorFlow may still not load it."""
+    return bool(glob.glob(NVIDIA_DEVICE_FILES)) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
 
 
 @contextlib.contextmanager

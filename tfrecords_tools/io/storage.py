@@ -30,7 +30,8 @@ def writing(path: str) -> Iterator[IO[bytes]]:
     """
     path = os.fspath(path)
     files.make_folder(os.path.dirname(path))
-    scratch = f"{path}.{uuid.uuid4().hex}{UNFINISHED}"
+    folder, name = os.path.split(path)  # The name is cut, since a file system allows it 255 bytes.
+    scratch = os.path.join(folder, f"{name[:50]}.{uuid.uuid4().hex}{UNFINISHED}")
     try:
         with files.create(scratch) as file:
             yield file

@@ -62,9 +62,9 @@ def write(
         progress.say(f"{len(current)} of {len(own)} shards are already whole.")
     if left := {shard: images for shard, images in own.items() if shard not in current}:
         total, to_do = (sum(map(len, part.values())) for part in (own, left))
-        suggest_int8 = not on_gpu and settings.encoder_precision == "float32"
+        suggest_int8 = not on_gpu and settings.encoder_precision == "float32" and progress.cpu_has_int8()
         with progress.bar(total, total - to_do) as bar:
-            advance = progress.SuggestingInt8(bar.update, to_do, spec.name) if suggest_int8 else bar.update
+            advance = progress.SuggestingInt8(bar.update, to_do) if suggest_int8 else bar.update
             _encode(
                 folder, left, encoder, reader, settings, settings.batch_size or (64 if on_gpu else 8), advance
             )
@@ -156,7 +156,7 @@ def _encode(
             views = encoder.read(content)[None]
             if augment and image.split == "train":
                 with tf.device("CPU"):
-                    views = np.concatenate([views, augment(photos.admit(content), image.name)])
+                    views = np.concatenate([views, augment(photos.validate_and_convert(content), image.name)])
         except photo_reader.UNREADABLE as error:
             return photo_reader.skip_message(image, error)
         png = schema.encode_pixels(views[0]) if settings.store_pixels else None

@@ -1,16 +1,17 @@
 """One run of `prepare`."""
 
 import json
+import os
 from collections.abc import Sequence
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.io import paths
+from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import Preparation
-from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.records.data_folder import FORMAT_VERSION, PLAN, DataFolder
 
 
 def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | None:
@@ -23,7 +24,16 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
     Returns:
         The data folder, or None if other jobs still have shards to write.
     """
-    read = annotations.read(source, settings.images)
+    read, plan_file = (
+        annotations.read(source, settings.images),
+        os.path.join(paths.expand(settings.out_dir), PLAN),
+    )
+    if files.is_file(plan_file) and (
+        begun := storage.read_manifest(plan_file, FORMAT_VERSION).get("annotations")
+    ) != _digest(read.images):
+        # A folder keeps the splits that it was begun with, though they may part the copies of a photo.
+        by_name = annotations.read(source, settings.images, keep_copies_together=False)
+        read = by_name if begun == _digest(by_name.images) else read
     for note in read.notes:
         progress.say(note)
     require(read.images, "The annotations hold no image for training, validation or testing.")

@@ -14,7 +14,7 @@ from tfrecords_tools.io import photos, process
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
 
-MAX_THREADS = 8  # Each may hold a photo at its full size.
+MAX_THREADS = 32 if process.has_nvidia_gpu() else 8  # Each may hold a photo at its full size.
 UNREADABLE = (UserError, OSError, tf.errors.PermissionDeniedError, tf.errors.InvalidArgumentError)
 
 Result = TypeVar("Result")
@@ -39,7 +39,7 @@ class PhotoReader:
     def problem(self, image: CaptionedImage) -> str:
         """Why a photo is skipped, or "" if it is sound."""
         try:
-            photos.admit(self.read(image))
+            photos.validate_and_convert(self.read(image))
         except UNREADABLE as error:
             return skip_message(image, error)
         return ""

@@ -1,5 +1,7 @@
 """What `prepare` tells on standard error while it works."""
 
+import pathlib
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -10,8 +12,6 @@ from tfrecords_tools.io.terminal import printable
 
 _MEASURING_SECONDS = 20  # How long a job runs before its rate is trusted.
 _LONG_MINUTES = 10
-# On a CPU without VNNI instructions, from docs/prepare.md. Convolutions gain less than transformers.
-_SIGLIP_SPEEDUP, _RESNET_SPEEDUP = 1.5, 1.2
 
 
 def bar(total: int, done: int = 0) -> tqdm.tqdm:
@@ -28,11 +28,10 @@ def say(message: str) -> None:
 
 
 class SuggestingInt8:
-    """Passes on a count of finished images, and says once what int8 would save if the job proves long."""
+    """Passes on a count of finished images, and suggests int8 once if the job proves long."""
 
-    def __init__(self, advance: Callable[[int], object], total: int, encoder: str) -> None:
+    def __init__(self, advance: Callable[[int], object], total: int) -> None:
         self._advance, self._total = advance, total
-        self._speedup = _SIGLIP_SPEEDUP if encoder.startswith("siglip") else _RESNET_SPEEDUP
         self._done, self._start, self._judged = 0, time.monotonic(), False
 
     def __call__(self, count: int) -> None:
@@ -44,9 +43,14 @@ class SuggestingInt8:
         self._judged = True
         minutes = seconds / self._done * (self._total - self._done) / 60
         if minutes >= _LONG_MINUTES:
-            saved = minutes * (1 - 1 / self._speedup)
             say(
-                f"About {minutes:.0f} minutes are left. --encoder_precision=int8, with a new --out_dir, "
-                f"would save roughly {saved:.0f} of them, and more on a CPU with VNNI or AMX. "
-                "docs/prepare.md says how far it moves the features."
+                f"About {minutes:.0f} minutes are left. This CPU has instructions for int8, so "
+                "--encoder_precision=int8 with a new --out_dir should be faster. docs/prepare.md says how "
+                "far it moves the features."
             )
+
+
+def cpu_has_int8() -> bool:
+    """Whether Linux lists VNNI, AMX or Arm's dot product. Without them, int8 may gain next to nothing."""
+    info = pathlib.Path("/proc/cpuinfo")
+    return info.exists() and bool(re.search("vnni|amx_int8|asimddp", info.read_text()))

@@ -6,7 +6,7 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.photo_reader import PhotoReader, map_ahead
-from tfrecords_tools.records.writer import FolderWriter, Receipt, Shard
+from tfrecords_tools.records.writer import FolderWriter, Shard, ShardMetadata
 
 
 def current_shards(
@@ -45,7 +45,7 @@ def current_shards(
 def _with_changed_photos(
     folder: FolderWriter,
     shards: Mapping[Shard, Sequence[CaptionedImage]],
-    receipts: Mapping[Shard, Receipt],
+    receipts: Mapping[Shard, ShardMetadata],
     reader: PhotoReader,
 ) -> set[Shard]:
     """The shards with a photo whose file has other bytes now. A photo that is gone keeps its features."""

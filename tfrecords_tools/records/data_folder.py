@@ -18,6 +18,10 @@ def shard_name(split: str, number: int) -> str:
     return f"{split}-{number:05}.tfrecord"
 
 
+def receipt_name(split: str, number: int) -> str:
+    return os.path.join("receipts", f"{shard_name(split, number)}.json")
+
+
 def index_name(split: str) -> str:
     return f"{split}.json"
 
@@ -76,6 +80,15 @@ class DataFolder:
             CaptionedImage(name=row["name"], id=row["id"], split=split, captions=tuple(row["captions"]))
             for row in storage.read_json(os.path.join(self.path, index_name(split)))
         ]
+
+    def photo_digests(self, split: str) -> dict[str, str]:
+        """The digest of each photo's file, by the image's name. Imported features have none."""
+        digests: dict[str, str] = {}
+        for number in range(len(self.shard_lengths[split])):
+            if files.exists(path := os.path.join(self.path, receipt_name(split, number))):
+                metadata = storage.read_json(path)
+                digests |= zip(metadata["names"], metadata.get("photos", ()), strict=False)
+        return digests
 
     def shards(self, split: str) -> list[str]:
         """A split's TFRecord files, in order."""

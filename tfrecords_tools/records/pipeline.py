@@ -57,7 +57,7 @@ def _in_order(
 ) -> tf.data.Dataset:
     records = tf.data.Dataset.from_tensor_slices(shuffling.shards(data, split)).flat_map(shuffling.records)
     parsed = records.map(lambda _, record: parse(record), _PARSERS)
-    return parsed.batch(batch_size).prefetch(2).with_options(_untuned())
+    return parsed.batch(batch_size).prefetch(2).with_options(_no_autotune())
 
 
 class TrainingSet:
@@ -165,7 +165,7 @@ class TrainingSet:
             .map(self._with_ids)
             .repeat()  # Known to be endless, it keeps its static shapes when it is spread over workers.
             .prefetch(2 * len(wanted_parts))
-            .with_options(_untuned())
+            .with_options(_no_autotune())
         )
 
     def _window(self, part: "_Part") -> int:
@@ -239,7 +239,7 @@ def shuffled(
 
 
 @contextlib.contextmanager
-def naming_damage(*folders: DataFolder) -> Iterator[None]:
+def report_corrupt_shards(*folders: DataFolder) -> Iterator[None]:
     """Turns TensorFlow's error about a missing or damaged record into one that names the shard."""
     try:
         yield
@@ -261,7 +261,7 @@ def _pixel_size(data: DataFolder) -> tuple[int, int]:
     return data.pixel_size
 
 
-def _untuned() -> tf.data.Options:
+def _no_autotune() -> tf.data.Options:
     """Dropping an autotuned iterator can wait a minute for the tuner's thread to wake."""
     options = tf.data.Options()
     options.autotune.enabled = False

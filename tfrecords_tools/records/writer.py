@@ -21,16 +21,23 @@ from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.records import schema
-from tfrecords_tools.records.data_folder import FORMAT_VERSION, MANIFEST, PLAN, SPLITS, index_name, shard_name
+from tfrecords_tools.records.data_folder import (
+    FORMAT_VERSION,
+    MANIFEST,
+    PLAN,
+    SPLITS,
+    index_name,
+    receipt_name,
+    shard_name,
+)
 
 Shard = tuple[str, int]  # A split and a number.
 
-_RECEIPTS = "receipts"
 _FRAME = 16  # The bytes that a TFRecord file puts around each record.
 
 
 @dataclasses.dataclass
-class Receipt:
+class ShardMetadata:
     """What a whole shard holds."""
 
     names: list[str] = dataclasses.field(default_factory=list)
@@ -85,7 +92,7 @@ class FolderWriter:
     def shard_path(self, shard: Shard) -> str:
         return self._file(shard_name(*shard))
 
-    def receipt(self, shard: Shard) -> Receipt | None:
+    def receipt(self, shard: Shard) -> ShardMetadata | None:
         try:
             return self._read_receipt(shard)
         except (UserError, FileNotFoundError):  # Missing, or cut short by a power failure.
@@ -99,7 +106,7 @@ class FolderWriter:
         held = {name for name in files.listdir(self.path) if name.endswith(".tfrecord")}
         return bool(held - {shard_name(*shard) for shard in shards})
 
-    def install(self, shard: Shard, scratch: str, receipt: Receipt) -> None:
+    def install(self, shard: Shard, scratch: str, receipt: ShardMetadata) -> None:
         """Turns a scratch file into the shard, and removes those that killed jobs left of it."""
         before = self.receipt(shard)
         if not before or before.digest != receipt.digest:
@@ -153,17 +160,17 @@ class FolderWriter:
         except (UserError, FileNotFoundError):
             return None
 
-    def _read_receipt(self, shard: Shard) -> Receipt:
+    def _read_receipt(self, shard: Shard) -> ShardMetadata:
         stored = storage.read_json(self._receipt_path(shard))
         if first_photo := stored.pop("first_photo", ""):  # Version 0.1 recorded no other.
             stored["photos"] = [first_photo]
-        return Receipt(**stored)
+        return ShardMetadata(**stored)
 
     def _file(self, name: str) -> str:
         return os.path.join(self.path, name)
 
     def _receipt_path(self, shard: Shard) -> str:
-        return os.path.join(self.path, _RECEIPTS, f"{shard_name(*shard)}.json")
+        return self._file(receipt_name(*shard))
 
 
 class ShardWriter:
@@ -174,7 +181,7 @@ class ShardWriter:
         self._scratch = f"{folder.shard_path(shard)}.{uuid.uuid4().hex}{storage.UNFINISHED}"
         self._file = None if dry else tf.io.TFRecordWriter(self._scratch)
         self._digest = hashlib.sha256()
-        self.receipt = Receipt(digest=self._digest.hexdigest())
+        self.receipt = ShardMetadata(digest=self._digest.hexdigest())
 
     def add(
         self,
@@ -211,7 +218,9 @@ class ShardWriter:
             _remove(self._scratch)
 
 
-def _fingerprint(receipts: Mapping[Shard, Receipt], lengths: Mapping[str, list[int]], shard_size: int) -> str:
+def _fingerprint(
+    receipts: Mapping[Shard, ShardMetadata], lengths: Mapping[str, list[int]], shard_size: int
+) -> str:
     """A digest of the records and of the split that each is in.
 
     The splits usually follow from the shards: train, val and test in turn, each ended by a short shard.

@@ -1,6 +1,7 @@
 """What kind of text a set of captions is, for the tools that are made for one kind."""
 
 import collections
+import unicodedata
 from collections.abc import Sequence
 
 import regex
@@ -28,6 +29,16 @@ def is_english(captions: Sequence[str]) -> bool:
     words = collections.Counter(word for caption in _sample(captions) for word in caption.lower().split())
     english, other = (sum(words[word] for word in common.split()) for common in (_ENGLISH, _OTHER))
     return english >= other and (_share(_BEYOND_ENGLISH, captions) <= 0.2 or english > 0.2 * words.total())
+
+
+def script(captions: Sequence[str]) -> str | None:
+    """The script of most of the letters, such as LATIN. None if there are no letters."""
+    letters = regex.findall(r"\pL", "".join(captions[:100]))
+    names = (unicodedata.name(letter, "").partition(" ")[0] for letter in letters)
+    counts = collections.Counter(
+        "CJK" if name.startswith(("HIRAGANA", "KATAKANA")) else name for name in names
+    )
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def _share(pattern: regex.Pattern, captions: Sequence[str]) -> float:

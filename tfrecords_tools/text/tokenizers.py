@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import tensorflow as tf
 
 Tokenizer = Literal["ptb", "plain", "characters"]
+ScoringTokenizer = Literal[Tokenizer, "spaces"]  # `spaces` changes nothing, for text that is already split.
 REVISION = 2  # Of the rules. A stored vocabulary keeps the one that it was built with.
 _Rules = list[tuple[str, str]]  # Patterns and their replacements, applied in order.
 
@@ -107,7 +108,9 @@ def for_scores(tokenizer: str) -> Tokenizer | None:
     return suited.get(tokenizer)
 
 
-def tokenize(captions: Sequence[str], tokenizer: Tokenizer, revision: int = REVISION) -> list[list[str]]:
+def tokenize(
+    captions: Sequence[str], tokenizer: ScoringTokenizer, revision: int = REVISION
+) -> list[list[str]]:
     """Splits captions into words.
 
     Args:
@@ -118,6 +121,8 @@ def tokenize(captions: Sequence[str], tokenizer: Tokenizer, revision: int = REVI
     Returns:
         Each caption's words. No word is empty or holds white space.
     """
+    if tokenizer == "spaces":
+        return [caption.split() for caption in captions]
     import tensorflow as tf
     import tensorflow_text  # Here, so that `join` and the exports built on it need core TensorFlow alone.
 

@@ -6,12 +6,14 @@ import collections
 import dataclasses
 import functools
 import itertools
+import json
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, get_args
 
 import regex
 
 from tfrecords_tools.io import storage
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.text import pieces, tokenizers
 from tfrecords_tools.text.pieces import SPACE
@@ -34,6 +36,14 @@ def default_min_count(captions: int) -> int:
     return 1 if captions < 1_000 else 2 if captions < 10_000 else _USUAL_MIN_COUNT
 
 
+def capitalized(text: tf.Tensor) -> tf.Tensor:
+    """Strings with their first letters in upper case. Core ops only."""
+    import tensorflow as tf
+
+    first = tf.strings.upper(tf.strings.regex_replace(text, "^(.).*", r"\1"), "utf-8")
+    return first + tf.strings.regex_replace(text, "^.", "", replace_global=False)
+
+
 def choose_tokenizer(choice: TokenizerChoice | None, corpora: Sequence[Sequence[str]]) -> Tokenizer:
     """The tokenizer that a choice stands for, given each data folder's captions."""
     if choice == "words":
@@ -49,11 +59,13 @@ class Vocabulary:
         words: The token of each id. The first two stand for the end and for an unknown token.
         tokenizer: The tokenizer's name.
         revision: The revision of a word tokenizer's rules.
+        sentences: Whether a word tokenizer's captions are written with a capital and a full stop.
     """
 
     words: tuple[str, ...] = _SPECIAL
     tokenizer: Tokenizer = "ptb"
     revision: int = dataclasses.field(default=tokenizers.REVISION, compare=False)
+    sentences: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
     def build(
@@ -147,7 +159,8 @@ class Vocabulary:
         import tensorflow as tf
 
         if self.tokenizer != "sentencepiece":
-            return tokenizers.join(self.spell(ids), self.tokenizer)
+            text = tokenizers.join(self.spell(ids), self.tokenizer)
+            return tf.where(text == "", "", capitalized(text) + ".") if self.sentences else text
         text = tf.strings.reduce_join(self.spell(ids), axis=-1)
         return tf.strings.strip(tf.strings.regex_replace(text, f"{SPACE}+", " "))
 
@@ -156,7 +169,8 @@ class Vocabulary:
         tokens = (self.words[number] for number in ids if number != END)
         if self.tokenizer == "sentencepiece":
             return pieces.single_spaced("".join(tokens))
-        return tokenizers.detokenize(tokens, self.tokenizer)
+        text = tokenizers.detokenize(tokens, self.tokenizer)
+        return f"{text[0].upper()}{text[1:]}." if self.sentences and text else text
 
     def group(self, ids: Iterable[int]) -> list[list[int]]:
         """One caption's ids, word by word. A piece that is only a space belongs to the word after it."""
@@ -169,12 +183,20 @@ class Vocabulary:
 
     def whole_words(self, ids: Iterable[int]) -> list[str]:
         """One caption's words, each with the punctuation that touches it."""
-        return ["".join(self.words[number] for number in word).replace(SPACE, "") for word in self.group(ids)]
+        spelt = ("".join(self.words[number] for number in word) for word in self.group(ids))
+        words = [word.replace(SPACE, " ").strip(" ") for word in spelt]  # A name may be several words.
+        if self.sentences and words:
+            words[0] = words[0][0].upper() + words[0][1:]
+            words[-1] += "."
+        return words
+
+    @property
+    def digest(self) -> str:
+        return short_digest(json.dumps(self.words).encode())
 
     def save(self, path: str) -> None:
-        storage.write_json(
-            path, {"tokenizer": self.tokenizer, "revision": self.revision, "words": self.words}
-        )
+        rules = {"tokenizer": self.tokenizer, "revision": self.revision, "sentences": self.sentences}
+        storage.write_json(path, {**rules, "words": self.words})
 
     @classmethod
     def read(cls, path: str) -> Vocabulary:
@@ -186,4 +208,5 @@ class Vocabulary:
             and stored.get("revision", 1) in range(1, tokenizers.REVISION + 1),
             f"{path} is damaged, or from a newer vrcda. Restore it from a copy, or upgrade vrcda.",
         )
-        return cls(tuple(stored["words"]), stored["tokenizer"], stored.get("revision", 1))
+        rules = stored["tokenizer"], stored.get("revision", 1), bool(stored.get("sentences"))
+        return cls(tuple(stored["words"]), *rules)

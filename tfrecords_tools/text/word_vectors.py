@@ -19,7 +19,7 @@ def read(path: str, words: Collection[str]) -> dict[str, np.ndarray]:
     wanted, found, width = set(words), {}, 0
     with io.TextIOWrapper(files.open_bytes(paths.expand(path)), "utf-8-sig", errors="replace") as file:
         for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
-            fields = line.split()
+            fields = [*filter(None, line.rstrip("\n").replace("\t", " ").split(" "))]  # No other white space.
             is_header = (
                 not width and len(fields) == 2 and all(map(str.isdecimal, fields))
             )  # word2vec's sizes.

@@ -25,11 +25,13 @@ from tfrecords_tools.io import files, paths, terminal
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.exporting import cached
 from vrcda_tf.inference import loading
 from vrcda_tf.inference.bulk import outputs, sources
 from vrcda_tf.inference.bulk.job import Job
 from vrcda_tf.inference.bulk.sidecars import Sidecars
-from vrcda_tf.inference.bulk.sources import Image, Ranked
+from vrcda_tf.inference.bulk.sources import Image
+from vrcda_tf.inference.caption import DOUBTFUL, Ranked
 from vrcda_tf.inference.model import BATCH_SIZE, Model, require_batch_size
 from vrcda_tf.runs.settings import Checkpoint
 
@@ -47,12 +49,15 @@ class Local:
         EncoderPrecision | None,
         "int8 is the fastest on a CPU. By default float32, or what a LiteRT export was written in.",
     ] = None
+    names: Annotated[str | None, "A text file of more names that the model may write, one on each line."] = (
+        None
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class Request:
     out: Annotated[
-        str | None, "Write the captions and their log_prob to a .csv, .jsonl or .json (COCO results) file."
+        str | None, "Write the captions and their scores to a .csv, .jsonl or .json (COCO results) file."
     ] = None
     sidecars: Annotated[bool, "Write each caption to a .txt file beside its photo, unless it has one."] = (
         False
@@ -91,10 +96,13 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         "options. Set them with `vrcda export` or `vrcda serve`.",
     )
     job = _plan(request, [*arguments, *([request.images] if request.images else [])])
-    skipped = 0
+    skipped = doubtful = 0
     for image, result in _with_progress(_results(job, request, local, decoding), len(job.images), request):
         skipped += isinstance(result, UserError)
+        doubtful += isinstance(result, Ranked) and result.is_doubtful
         _print(image, result, request)
+    if doubtful and not _prints_captions(request):
+        _say(f"{doubtful:,} of the captions are doubtful, with a confidence below {DOUBTFUL}.")
     if job.sidecars:
         _say(f"Wrote {job.sidecars.written:,} .txt files. A photo that had one keeps it.")
     require(not skipped, f"Skipped {skipped:,} of {len(job.images):,} photos.")
@@ -119,7 +127,7 @@ def _plan(request: Request, photos: list[str]) -> Job:
         return Job(features, features.images, out, None, _say)
     source = sources.Photos(photos, listed, _say)
     images = source.images
-    sidecars = Sidecars(image.name for image in images) if request.sidecars else None
+    sidecars = Sidecars() if request.sidecars else None
     if sidecars and not (out or request.json):  # Nothing else wants the captions of photos that have one.
         images = [image for image in images if not sidecars.exists(image.name)]
         if kept := len(source.images) - len(images):
@@ -142,7 +150,10 @@ def _model(
 ) -> contextlib.AbstractContextManager[Model]:
     if request.server is not None:
         return vrcda_tf.Client(request.server, request.batch_size, request.timeout, request.retries)
-    servable = loading.load(local.model_dir, decoding, local.checkpoint, local.encoder_precision)
+    model_dir = local.model_dir
+    if not (model_dir or decoding or local.names or local.checkpoint != "best" or request.features):
+        model_dir = cached.shipped_export(local.encoder_precision or "float32")
+    servable = loading.load(model_dir, decoding, local.checkpoint, local.encoder_precision, local.names)
     return contextlib.nullcontext(Model.of(servable, request.batch_size))
 
 
@@ -164,14 +175,20 @@ def _print(image: Image, result: Ranked | UserError, request: Request) -> None:
         if isinstance(result, UserError):
             row["error"] = str(result)
         else:
-            row |= {"caption": result[0][0], **outputs.alternatives(result)}
+            row |= {
+                "caption": result.text,
+                **outputs.confidence(result),
+                **outputs.alternatives(result.n_best),
+            }
         line = json.dumps(row, ensure_ascii=False)
         print(line if terminal.printable(line) == line else json.dumps(row), flush=True)
     elif isinstance(result, UserError):
         _say(f"{image.name}: {result}")
     elif _prints_captions(request):
-        for caption, _ in result:
+        for caption, _ in result.n_best:
             print(terminal.printable(image.name), terminal.printable(caption), sep="\t", flush=True)
+        if result.is_doubtful:
+            _say(f"{image.name}: This caption is doubtful, with a confidence of {result.confidence:.2f}.")
 
 
 def _say(message: str) -> None:

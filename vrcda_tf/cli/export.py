@@ -33,6 +33,9 @@ class Request:
     encoder_precision: Annotated[
         EncoderPrecision | None, "A LiteRT model's weights are int8 by default. A SavedModel's are float32."
     ] = None
+    names: Annotated[str | None, "A text file of more names that the model may write, one on each line."] = (
+        None
+    )
 
 
 def define(flags: absl_flags.FlagValues) -> None:

@@ -15,9 +15,8 @@ from typing import Annotated
 from absl import flags as absl_flags
 
 from tfrecords_tools import annotations
-from tfrecords_tools.annotations.audit import Audit
-from tfrecords_tools.annotations.census import Census
-from tfrecords_tools.io.errors import require
+from tfrecords_tools.annotations.caption_stats import CaptionStats
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.io.terminal import printable
 from tfrecords_tools.text.vocabulary import TokenizerChoice
@@ -56,28 +55,28 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         return
     first = read.images[0]
     heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
-    census = Census.of(read.images, request.tokenizer, request.min_count)
+    stats = CaptionStats.of(read.images, request.tokenizer, request.min_count)
     steps = next_steps.describe(
         source,
         request.images or (None if read.has_photos else "PHOTO_FOLDER"),
-        census.splits.get("train"),
+        stats.splits.get("train"),
         [f"--{name}={value}" for name in ("tokenizer", "min_count") if (value := getattr(request, name))],
     )
-    print(_lines(heading), _words(census), findings, _lines(steps), sep="\n\n")
+    print(_lines(heading), _words(stats), findings, _lines(steps), sep="\n\n")
 
 
 def _lines(lines: Sequence[str]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _words(census: Census) -> str:
+def _words(stats: CaptionStats) -> str:
     rows = [["Split", "Images", "Captions", "Shortest", "Median", "95%", "Longest", "Unknown words"]]
-    for split, counts in census.splits.items():
+    for split, counts in stats.splits.items():
         numbers = [counts.images, counts.captions, *counts.lengths]
         rows.append([split, *(f"{number:,}" for number in numbers), f"{counts.unknown_rate:.1%}"])
     return (
-        f"{tables.table(rows, 'text')}\n\nCaption lengths are in words. Vocabulary: {census.tokens:,} tokens "
-        f"(--tokenizer={census.tokenizer}, --min_count={census.min_count})."
+        f"{tables.table(rows, 'text')}\n\nCaption lengths are in words. Vocabulary: {stats.tokens:,} tokens "
+        f"(--tokenizer={stats.tokenizer}, --min_count={stats.min_count})."
     )
 
 
@@ -86,10 +85,20 @@ def _photos(read: annotations.Annotations, request: Request) -> list[str]:
         return []
     if not request.images and not read.has_photos:
         return ["Photos are not checked. Give --images to check them."]
-    audit = Audit.of(read, request.images)
-    copies = [" = ".join(f"{image.name} ({image.split})" for image in group[:5]) for group in audit.copies]
+    read.folder(request.images)  # A wrong folder is one mistake, not one for each photo.
+    missing = []
+    for image in read.images:
+        try:
+            read.locate(image, request.images)
+        except UserError as error:
+            missing.append(str(error))
+    copies = [
+        " = ".join(f"{image.name} ({image.split})" for image in group[:5])
+        for group in read.copies(read.images, request.images)
+        if len({image.split for image in group}) > 1
+    ]
     return [
-        *_listed(f"Missing photos: {len(audit.missing):,} of {len(read.images):,}", audit.missing),
+        *_listed(f"Missing photos: {len(missing):,} of {len(read.images):,}", missing),
         *_listed(f"Photos copied into two splits under other names: {len(copies):,}", copies),
     ]
 

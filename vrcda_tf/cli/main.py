@@ -30,6 +30,7 @@ COMMANDS = {
     "export": "write a SavedModel for TF Serving, or a LiteRT model",
     "caption": "caption photos, to the terminal or into files",
     "serve": "serve a model over HTTP, with a web page",
+    "check": "test that this machine's GPUs or TPU train as its CPU does",
 }
 HELP = {"-h", "--help", "-help", "--helpfull"}
 _PLUGIN_HELP = (
@@ -61,6 +62,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except (UserError, OSError) as error:
         return _fail(name, str(error))
+    except ModuleNotFoundError as error:
+        return _fail(
+            name, f"{error}. A light install only runs LiteRT exports: `pip install .` adds the rest."
+        )
     except _file_errors() as error:
         return _fail(name, getattr(error, "message", str(error)))
     return 0

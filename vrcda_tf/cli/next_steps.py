@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from tfrecords_tools.annotations import Source
-from tfrecords_tools.annotations.census import Counts
+from tfrecords_tools.annotations.caption_stats import Counts
 from vrcda_tf.training.recipe_choice import MANY_PHOTOS
 
 

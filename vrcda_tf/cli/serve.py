@@ -24,6 +24,9 @@ class Request:
     host: Annotated[str, "The address to listen on. 0.0.0.0 lets in anyone who can reach you."] = "127.0.0.1"
     port: Annotated[int, "The port. 0 picks a free one."] = 8501
     access_log: Annotated[bool, "Write a line for each request to standard error."] = False
+    allowed_hosts: Annotated[
+        tuple[str, ...], "The names under which a proxy offers a server on loopback."
+    ] = ()
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -38,7 +41,7 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     limits, decoding = options.read(flags, Limits), options.given(flags, Decoding)
     with server.listen(request.host, request.port) as listener:
         print(f"Loading {local.model_dir or 'the shipped model'}...", file=sys.stderr, flush=True)
-        versions = Versions(local.model_dir, decoding, local.checkpoint, local.encoder_precision)
-        running = server.Server(listener, versions, limits, request.access_log)
+        versions = Versions(local.model_dir, decoding, local.checkpoint, local.encoder_precision, local.names)
+        running = server.Server(listener, versions, limits, request.access_log, request.allowed_hosts)
         print(f"Serving version {versions.current.number} at {running.url}", flush=True)
         running.run()

@@ -1,5 +1,6 @@
 """Decoders that pick one word a step and never look back."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -38,9 +39,20 @@ def sample(
     return decode(step, state, draws.shape[-1], rule, pick)
 
 
-def draw(log_probs: tf.Tensor, uniform: tf.Tensor) -> tf.Tensor:
-    """One word from each distribution [..., V], by the Gumbel-max trick on uniform numbers of that shape."""
-    return tf.argmax(log_probs - tf.math.log(-tf.math.log(uniform)), -1, tf.int32)
+def draw(log_probs: tf.Tensor, uniform: Callable[[str, tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """One word from each distribution [B, S, V], by the Gumbel-max trick on `uniform(name, shape)`.
+
+    It draws a block of words, and then a word of that block, which takes 2 √V random numbers in place of V.
+    """
+
+    def gumbel_max(name: str, scores: tf.Tensor) -> tf.Tensor:
+        return tf.argmax(scores - tf.math.log(-tf.math.log(uniform(name, tf.shape(scores)))), -1, tf.int32)
+
+    side = math.isqrt(log_probs.shape[-1] - 1) + 1
+    padded = tf.pad(log_probs, [[0, 0], [0, 0], [0, side**2 - log_probs.shape[-1]]], constant_values=NEVER)
+    blocks = tf.reshape(padded, [*tf.unstack(tf.shape(log_probs)[:2]), side, side])
+    block = gumbel_max("block", tf.math.log(tf.reduce_sum(tf.exp(blocks), -1)))
+    return side * block + gumbel_max("word", tf.gather(blocks, block, batch_dims=2))
 
 
 def decode(
@@ -56,7 +68,8 @@ def decode(
     ) -> Any:
         alive = (position == 0) | (words != END)
         log_probs, state = step(words, state)
-        words = tf.where(alive, pick(rule(log_probs, captions, position), position), END)
+        log_probs = rule(log_probs, captions, position)
+        words = tf.where(alive, pick(log_probs, position), END)
         total += tf.where(alive, tf.gather(log_probs, words, batch_dims=2), 0.0)
         return position + 1, words, state, tokens.append(captions, words, position), total
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from tfrecords_tools.text.pieces import SPACE
-from tfrecords_tools.text.vocabulary import END, Vocabulary
+from tfrecords_tools.text.vocabulary import END, Vocabulary, capitalized
 
 
 def starts(ids: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
@@ -23,7 +23,11 @@ def membership(ids: tf.Tensor, vocabulary: Vocabulary, with_end: bool = False) -
 def spell(ids: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
     """The words [..., W] of captions [..., T], padded with ""."""
     tokens = tf.where(membership(ids, vocabulary), vocabulary.spell(ids)[..., None, :], "")
-    return tf.strings.regex_replace(tf.strings.reduce_join(tokens, axis=-1), SPACE, "")
+    words = tf.strings.strip(tf.strings.regex_replace(tf.strings.reduce_join(tokens, axis=-1), SPACE, " "))
+    if not vocabulary.sentences:
+        return words
+    places, count = tf.range(ids.shape[-1]), tf.reduce_sum(tf.cast(ids != END, tf.int32), -1, keepdims=True)
+    return tf.where(places == 0, capitalized(words), words) + tf.where(places == count - 1, ".", "")
 
 
 def by_word(details: dict[str, tf.Tensor], ids: tf.Tensor, vocabulary: Vocabulary) -> dict[str, tf.Tensor]:

@@ -15,7 +15,7 @@ from vrcda_tf.evaluation import bootstrap, comparison, evaluate, results, stored
 from vrcda_tf.evaluation.references import Captions, References, is_data_folder
 from vrcda_tf.evaluation.results import Entry, Id, ResultsFormat
 from vrcda_tf.evaluation.scoring import Scoring
-from vrcda_tf.runs import shipped
+from vrcda_tf.runs import photo_keys, shipped
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint, Precision
 
@@ -57,13 +57,13 @@ class _RunOnData:
     notes: list[str]
 
     @classmethod
-    def open(cls, run: Run, data_dir: str | None, split: str, insist: bool) -> "_RunOnData":
+    def open(cls, run: Run, data_dir: str | None, split: str, allow_overlap: bool) -> "_RunOnData":
         last = stored.read(run, split)
         if last and not data_dir and not files.exists(run.data_dir):
             return cls(run, None, split, last, [])
         data = run.open_data(data_dir)
         evaluate.require_split(data, split)
-        notes = training_data.check_held_out(run, data, split, insist)
+        notes = training_data.check_held_out(run, data, split, allow_overlap)
         return cls(run, data, split, last if data.fingerprint == run.fingerprint else None, notes)
 
     def check(self, settings: stored.Settings) -> None:
@@ -89,13 +89,14 @@ class _RunOnData:
             return last.captions
         assert data is not None  # `check` saw to that.
         print(printable(f"Evaluating {_label(run)} on the {self.split} split."), file=sys.stderr)
+        weights = stored.weights_of(run, settings)
         written = evaluate.write_captions([run], data, self.split, settings)
         captions = {image: best for image, (best, *_) in written.items()}
         # The user's own evaluation, with other settings, is not replaced.
         if data.fingerprint == run.fingerprint and (not last or last.settings == settings):
             scoring = Scoring(java=False).for_vocabularies([run.vocabulary.tokenizer])
             [scores] = scoring.score({run.path: captions}, References.of(data)).values()
-            stored.write(run, self.split, settings, captions, scores)
+            stored.write(run, self.split, settings, weights, captions, scores)
         return captions
 
     def ids(self) -> list[Id]:
@@ -150,7 +151,7 @@ def compare(
             run,
             settings.data_dir or (None if run.data_dir else spare_data),
             settings.split,
-            insist=bool(settings.data_dir),
+            allow_overlap=bool(settings.data_dir),
         )
         for path, run in opened.items()
     }
@@ -158,6 +159,8 @@ def compare(
     alike = _common_settings([*runs.values()], settings, decoding or {})
     for run in runs.values():
         run.check(alike)
+        if run.data and is_data_folder(sources) and run.data.path != sources[0]:
+            photo_keys.require_same_photos(DataFolder.open(sources[0]), run.data, settings.split)
     references = References.read(sources, **reading or {})
     sys.stderr.writelines(f"{printable(note)}\n" for note in [*notes, *references.notes])
     given_training = scoring.read_training(references)

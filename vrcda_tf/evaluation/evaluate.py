@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tqdm
 
-from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io import files, paths, process, storage
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.records.data_folder import DataFolder
@@ -23,7 +23,7 @@ from vrcda_tf.runs.settings import Checkpoint, Precision
 if TYPE_CHECKING:
     from vrcda_tf.inference.predictor import Predictor
 
-BATCH_SIZE = 32
+BATCH_SIZE = 256 if process.has_nvidia_gpu() else 32
 Split = Literal["train", "val", "test"]
 
 
@@ -37,6 +37,9 @@ class Evaluation:
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
     precision: Annotated[Precision, "bfloat16 is faster on a CPU with AMX or AVX512-BF16."] = "float32"
     results: Annotated[str | None, "Also write the captions to this COCO results file."] = None
+    names: Annotated[str | None, "A text file of more names that the model may write, one on each line."] = (
+        None
+    )
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -52,6 +55,7 @@ def evaluate(
     precision: Precision = "float32",
     scoring: Scoring = Scoring(),
     results_path: paths.Path | None = None,
+    names: str | None = None,
 ) -> Scores:
     """Scores the best caption of each image. `vrcda_tf.evaluate` takes the same settings as keywords.
 
@@ -66,6 +70,7 @@ def evaluate(
         precision: The precision of the arithmetic.
         scoring: How to score.
         results_path: A COCO results file to write the captions to.
+        names: A text file of more names that the model may write. Such captions are not kept in the run.
 
     Returns:
         The scores.
@@ -82,16 +87,18 @@ def evaluate(
     out = paths.expand(results_path or "")
     require(not files.is_folder(out), f"{out} is a folder. Give --results a file name.")
 
+    is_kept = len(runs) == 1 and data.fingerprint == run.fingerprint and names is None
+    weights = stored.weights_of(run, settings) if is_kept else None
     # The file is opened first, so that a path that cannot be written shows before the work.
     with storage.writing(out) if out else contextlib.nullcontext() as file:
-        captions = write_captions(runs, data, split, settings)
+        captions = write_captions(runs, data, split, settings, names)
         best = {image: written[0] for image, written in captions.items()}
         if file:
             file.write(results.encode(best, captions if options.n_best > 1 else None))
     scoring = scoring.for_vocabularies([run.vocabulary.tokenizer])
     scores = scoring.score({run.path: best}, references, {run.path: training})[run.path].with_notes(notes)
-    if len(runs) == 1 and data.fingerprint == run.fingerprint:
-        stored.write(run, split, settings, best, scores)
+    if weights:
+        stored.write(run, split, settings, weights, best, scores)
     return scores
 
 
@@ -102,12 +109,12 @@ def require_split(data: DataFolder, split: str) -> None:
 
 
 def write_captions(
-    runs: Sequence[Run], data: DataFolder, split: str, settings: stored.Settings
+    runs: Sequence[Run], data: DataFolder, split: str, settings: stored.Settings, names: str | None = None
 ) -> dict[Id, list[str]]:
     """Loads a run or an ensemble, and returns each image's captions under its id, best first."""
     from vrcda_tf.inference.predictor import Predictor  # Here, since it loads TensorFlow.
 
-    predictor = Predictor.optimized(runs, settings.decoding, settings.checkpoint, settings.precision)
+    predictor = Predictor.optimized(runs, settings.decoding, settings.checkpoint, settings.precision, names)
     ids = [image.id for image in data.images(split)]
     return dict(zip(ids, caption_split(predictor, data, split), strict=True))
 
@@ -118,7 +125,10 @@ def caption_split(predictor: "Predictor", data: DataFolder, split: str) -> list[
 
     found = []
     total = sum(data.shard_lengths.get(split, []))
-    with pipeline.naming_damage(data), tqdm.tqdm(total=total, unit="image", disable=None, leave=False) as bar:
+    with (
+        pipeline.report_corrupt_shards(data),
+        tqdm.tqdm(total=total, unit="image", disable=None, leave=False) as bar,
+    ):
         for batch in predictor.read(data, split, BATCH_SIZE):
             rows = predictor.captions(batch.regions, batch.mask)["captions"].numpy()
             found += [[caption.decode() for caption in row] for row in rows]

@@ -29,6 +29,7 @@ TOKENIZERS = {
     "ptb": "vrcda's own, which follows the official one without Java",
     "plain": "punctuation as spaces, which is not the official way",
     "characters": "each character of an unspaced script is a word",
+    "spaces": "split at spaces alone, with case and punctuation kept",
 }
 _NOT_ENGLISH = "it is made for English"
 _GAPS = {
@@ -77,7 +78,7 @@ def score(
     captions: Mapping[Id, str],
     references: Mapping[Id, Sequence[str]],
     *,
-    tokenizer: tokenizers.Tokenizer | None = None,
+    tokenizer: tokenizers.ScoringTokenizer | None = None,
     java: bool = True,
     spice: bool = False,
     training_captions: Iterable[str] | None = None,
@@ -106,7 +107,7 @@ def score_all(
     systems: Sequence[Mapping[Id, str]],
     references: Mapping[Id, Sequence[str]],
     *,
-    tokenizer: tokenizers.Tokenizer | None = None,
+    tokenizer: tokenizers.ScoringTokenizer | None = None,
     java: bool = True,
     spice: bool = False,
     training_captions: Iterable[str] | None = None,
@@ -133,6 +134,8 @@ def score_all(
     if "METEOR" in found[0] and not english:
         notes.append("The references do not look English, and METEOR knows only English stems and synonyms.")
     notes += _marker_notes(all_truth, "references")
+    if tokenizer != "spaces" and 2 * sum(" . " in text.strip() for text in all_truth) > len(all_truth):
+        notes.append("The references are split already. To score their full stops, give --tokenizer=spaces.")
     if len(ids) == 1:
         notes.append("CIDEr is always 0 on one image, as it weighs n-grams by their rarity among the images.")
     elif len(ids) < FEW_IMAGES:
@@ -187,7 +190,7 @@ def _marker_notes(texts: Sequence[str], what: str) -> list[str]:
 def _measure(
     systems: list[list[str]],
     truth: list[Sequence[str]],
-    tokenizer: tokenizers.Tokenizer,
+    tokenizer: tokenizers.ScoringTokenizer,
     java: bool,
     spice: bool,
 ) -> tuple[list[dict[str, Tally]], str, list[str]]:

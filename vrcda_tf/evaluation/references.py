@@ -109,7 +109,7 @@ class References:
             matched[key] = entry
         return {key: entry.caption for key, entry in matched.items()}
 
-    def around(self, ids: Iterable[Id]) -> dict[Id, Sequence[str]]:
+    def for_splits_of(self, ids: Iterable[Id]) -> dict[Id, Sequence[str]]:
         """The references of each split that these images are in. Its other images count as missing."""
         splits = self._splits_of(ids)
         return {image.id: image.captions for image in self.images if image.split in splits}

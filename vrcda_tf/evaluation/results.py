@@ -29,6 +29,8 @@ _PREDICTION = (
     r"(pred(ict(ed|ion))?|gen(erat(ed|ion))?|hyp(othesis)?|candidate|output)s?(caption|text)?s?"
     r"|model(caption|output)"
 )
+# Such as `blip_caption`. Beside `caption`, either may be the system's.
+_OTHER_CAPTION = r"(?!gt|ref|true|ground|gold|human|orig|target).+caption"
 _FLAGS = {
     "--image_column": "--results_image_column",
     "--caption_columns": "--results_caption_column",
@@ -51,7 +53,11 @@ class ResultsFormat:
 
 
 class _Source(annotations.Source):
-    caption_patterns = (_PREDICTION, "caption|text", "answer|response")  # Any of these before `prompt`.
+    caption_patterns = (
+        _PREDICTION,
+        f"caption|text|{_OTHER_CAPTION}",
+        "answer|response",
+    )  # Any of these before `prompt`.
 
 
 class Entry(NamedTuple):
@@ -86,7 +92,7 @@ def read_entries(
     Args:
         path: A COCO results file, the output of `vrcda caption`, or captions in any other format.
         form: The file's columns and encoding, where they cannot be told.
-        notes: A list to which is added what the user should know, such as a guessed encoding.
+        notes: A list to which is added what the user should know, such as a line that is skipped.
 
     Returns:
         The entries, with distinct keys. One whose caption is null, or that has an `error`, is left out.
@@ -99,7 +105,7 @@ def read_entries(
         f"{path} is a folder of prepared data, which holds references. {_SHAPE}",
     )
     try:
-        entries = _read_coco(path, form, notes)
+        entries = _read_coco(path, form)
         entries = _read_other(path, form, notes) if entries is None else entries
     except UserError as error:
         raise UserError(_with_results_flags(str(error))) from None
@@ -133,21 +139,16 @@ def as_id(key: Any) -> Id:
     return int(key) if isinstance(key, numbers.Integral) else str(key)
 
 
-def _read_coco(path: str, form: ResultsFormat, notes: list[str]) -> list[Entry] | None:
+def _read_coco(path: str, form: ResultsFormat) -> list[Entry] | None:
     """The entries of a COCO results file, or of JSON lines with its keys. None for any other file."""
     if form.results_image_column or form.results_caption_column or not _may_be_json(path):
         return None
-    guesses: list[str] = []
     try:
-        records = list(_json_records(files.read_text(path, form.results_encoding, guesses)))
+        records = list(_json_records(files.read_text(path, form.results_encoding)))
     except (ValueError, RecursionError):  # The reader of other formats says what is wrong, and where.
         return None
     if records and not _is_coco(records[0]):
         return None
-    if guesses:
-        notes.append(
-            f"The encoding of {path} is guessed. To be sure of its letters, give --results_encoding."
-        )
     return _coco_entries(records, path)
 
 
@@ -177,7 +178,9 @@ def _is_coco(record: Any) -> bool:
 def _is_prediction(name: str, value: Any) -> bool:
     """Whether a field is named as a system's output and holds a sentence, rather than a class or a score."""
     is_sentence = isinstance(value, str) and (" " in value or not value.isascii())
-    return is_sentence and bool(re.fullmatch(_PREDICTION, re.sub(r"[\W_]", "", name.lower())))
+    return is_sentence and bool(
+        re.fullmatch(f"{_PREDICTION}|{_OTHER_CAPTION}", re.sub(r"[\W_]", "", name.lower()))
+    )
 
 
 def _key(record: dict[str, Any]) -> Any:
@@ -214,11 +217,12 @@ def _read_other(path: str, form: ResultsFormat, notes: list[str]) -> list[Entry]
     )
     listing = annotations.listing_of(path, source)
     notes += map(_with_results_flags, listing.notes)
+    has_null = re.search("JSON|Parquet", listing.format)  # Elsewhere, an empty cell stands for no caption.
     return [
         Entry(image.id, caption, image.name if image.name != str(image.id) else None)
         for image in listing.images
         for caption in image.captions
-        if caption.strip()  # A table has no other way to say that a caption is missing.
+        if caption.strip() or has_null
     ]
 
 

@@ -16,7 +16,8 @@ class Scoring:
     """How captions are scored."""
 
     tokenizer: Annotated[
-        tokenizers.Tokenizer | None, "How to split words. By default ptb, or characters for unspaced scripts."
+        tokenizers.ScoringTokenizer | None,
+        "How to split words. By default ptb, or characters for unspaced scripts.",
     ] = None
     java: Annotated[bool, "Use the official tokenizer and METEOR, which need Java. --nojava is quicker."] = (
         True
@@ -55,7 +56,7 @@ class Scoring:
         shared = None if all(own) else self.read_training(references) or references.training_captions(ids)
         scores = metrics.score_all(
             matched,
-            references.around(ids),
+            references.for_splits_of(ids),
             tokenizer=self.tokenizer,
             java=self.java,
             spice=self.spice,

@@ -6,6 +6,8 @@ import shlex
 import sys
 from collections.abc import Mapping
 
+import numpy as np
+
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.io.settings import check_types
@@ -16,6 +18,8 @@ from vrcda_tf.evaluation.results import Id
 from vrcda_tf.runs import shipped
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint, Precision
+
+Weights = Mapping[str, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,11 +52,11 @@ class Stored:
 
     captions: dict[Id, str]
     settings: Settings
-    digest: str | None  # Of the captions and the model that wrote them. Version 0.1 kept none.
+    digest: str | None  # Of the captions and the model that wrote them. Format 1 has none.
 
     def is_current(self, run: Run) -> bool:
         """Whether these are the captions that the run would write today with the same settings."""
-        return self.digest == _digest(run, self.settings, self.captions)
+        return self.digest == _digest(run, weights_of(run, self.settings), self.captions)
 
 
 def read(run: Run, split: str) -> Stored | None:
@@ -69,14 +73,21 @@ def read(run: Run, split: str) -> Stored | None:
         return None
 
 
-def write(run: Run, split: str, settings: Settings, captions: Mapping[Id, str], scores: Scores) -> None:
-    """Keeps captions of the run's own data, and their scores. A read-only run is left as it is."""
+def weights_of(run: Run, settings: Settings) -> Weights:
+    """Read these before captioning: a run that is still training may replace them at any time."""
+    return run.read_weights(settings.checkpoint)
+
+
+def write(
+    run: Run, split: str, settings: Settings, weights: Weights, captions: Mapping[Id, str], scores: Scores
+) -> None:
+    """Keeps the captions that some weights wrote, and their scores. A read-only run is left as it is."""
     if run.path == shipped.FOLDER:
         return
     record = {
         "scores": scores.as_dict(),
         **dataclasses.asdict(settings),
-        "digest": _digest(run, settings, captions),
+        "digest": _digest(run, weights, captions),
     }
     try:
         results.write(run.results_path(split), captions)
@@ -85,9 +96,9 @@ def write(run: Run, split: str, settings: Settings, captions: Mapping[Id, str], 
         print(f"The scores are not kept in {run.path}: {error.strerror or error}.", file=sys.stderr)
 
 
-def _digest(run: Run, settings: Settings, captions: Mapping[Id, str]) -> str:
+def _digest(run: Run, weights: Weights, captions: Mapping[Id, str]) -> str:
     described = (run.config, run.fingerprint, [*run.vocabulary.words], [*captions.items()])
     digest = hashlib.sha256(ascii(described).encode())
-    for _, array in sorted(run.read_weights(settings.checkpoint).items()):
+    for _, array in sorted(weights.items()):
         digest.update(array.tobytes())
     return digest.hexdigest()

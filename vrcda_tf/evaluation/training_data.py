@@ -10,15 +10,15 @@ from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
 
 
-def check_held_out(run: Run, data: DataFolder, split: str, insist: bool = False) -> list[str]:
+def check_held_out(run: Run, data: DataFolder, split: str, allow_overlap: bool = False) -> list[str]:
     """Checks that a run was not trained on the photos that it is to be scored on.
 
     Args:
         run: The run.
         data: The data folder that it is to caption.
         split: The split to caption. `train` is not checked.
-        insist: Whether the user named the folder. If not, a run's own folder that was prepared again is
-            refused, unless its split is known to hold no training photo.
+        allow_overlap: Whether the user named the folder. If not, a run's own folder that was prepared again
+            is refused, unless its split is known to hold no training photo.
 
     Returns:
         Notes to go with the scores.
@@ -36,7 +36,7 @@ def check_held_out(run: Run, data: DataFolder, split: str, insist: bool = False)
     if prepared_again:
         problem = f"{data.path} was prepared again after training. {problem}"
         require(
-            insist,
+            allow_overlap,
             f"{problem} Prepare it with the splits that it had, or train again. To score it as it is, give "
             f"--data_dir={data.path}.",
         )

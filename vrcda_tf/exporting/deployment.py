@@ -1,6 +1,7 @@
 """How to put an export to use: TF Serving's config files, and the commands that `vrcda export` prints."""
 
 import os
+import re
 import shlex
 
 from tfrecords_tools.io import files, storage
@@ -11,6 +12,7 @@ MODEL_CONFIG, BATCHING_CONFIG = CONFIGS = "models.config", "batching.config"
 REST_TIMEOUT_MS = 600_000  # TF Serving's own is 30 s, which a large batch on a CPU can pass.
 
 _MOUNT = f"/models/{MODEL_NAME}"
+_SPLITTING = re.compile(rb"(enable_large_batch_splitting|max_execution_batch_size)[\s:]*\{[^}]*\}\s*")
 _MODELS = """\
 model_config_list {{
   config {{
@@ -21,7 +23,7 @@ model_config_list {{
 }}
 """
 _BATCHING = f"""\
-# The most images in one request. The model runs on max_execution_batch_size of them at a time.
+# The most images in one request.
 max_batch_size {{ value: {MAX_BATCH_SIZE} }}
 enable_large_batch_splitting {{ value: true }}
 max_execution_batch_size {{ value: 32 }}
@@ -33,12 +35,19 @@ max_enqueued_batches {{ value: 64 }}
 """
 
 
-def write_configs(export_dir: str) -> None:
-    """Writes the config files that are missing, so that a user's changes stay."""
+def write_configs(export_dir: str, takes_photos: bool) -> None:
+    """Writes the config files that are missing, so that a user's changes stay.
+
+    A model of imported features cannot have its requests split. The pieces may be padded to different numbers
+    of regions, and TF Serving joins their `attention` without comparing shapes. A photo's regions never vary.
+    """
     models = _MODELS.format(name=MODEL_NAME, path=_as_the_server_sees(export_dir))
     for name, content in {MODEL_CONFIG: models, BATCHING_CONFIG: _BATCHING}.items():
         if not files.exists(path := os.path.join(export_dir, name)):
             storage.write_bytes(path, content.encode())
+    batching = files.read_bytes(path := os.path.join(export_dir, BATCHING_CONFIG))
+    if not takes_photos and _SPLITTING.search(batching):
+        storage.write_bytes(path, _SPLITTING.sub(b"", batching))
 
 
 def instructions(export_dir: str, export: Export) -> str:

@@ -18,6 +18,7 @@ def export(
     checkpoint: Checkpoint = "best",
     format: Format = "saved_model",
     encoder_precision: EncoderPrecision | None = None,
+    names: paths.Path | None = None,
 ) -> Export:
     """Writes a run as the next numbered version of an export folder.
 
@@ -28,6 +29,7 @@ def export(
         checkpoint: Which of each run's weights to use.
         format: `saved_model` for TF Serving, or `litert` for one .tflite model.
         encoder_precision: A SavedModel is float32. A LiteRT model is int8 by default, or float32.
+        names: A text file of more names that the model may write, one on each line.
 
     Returns:
         The new version, whose `path` is its folder.
@@ -35,6 +37,7 @@ def export(
     format = converted("format", format, Format)
     checkpoint = converted("checkpoint", checkpoint, Checkpoint)
     precision = converted("encoder_precision", encoder_precision, EncoderPrecision | None)
+    names = converted("names", names, str | None)
     _require_supported(format, precision, options)
     export_dir = paths.expand(export_dir)
     folders = loading.locate(run_dir, "--run_dir")
@@ -48,10 +51,10 @@ def export(
     if format == "litert":
         from vrcda_tf.exporting import litert
 
-        return litert.export(runs, export_dir, options, checkpoint, precision or "int8")
+        return litert.export(runs, export_dir, options, checkpoint, precision or "int8", names)
     from vrcda_tf.exporting import saved_model
 
-    return saved_model.export(runs, export_dir, options, checkpoint)
+    return saved_model.export(runs, export_dir, options, checkpoint, names)
 
 
 def _require_supported(format: Format, precision: EncoderPrecision | None, options: Decoding) -> None:

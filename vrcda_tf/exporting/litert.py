@@ -26,15 +26,18 @@ def export(
     options: Decoding,
     checkpoint: Checkpoint,
     precision: EncoderPrecision,
+    names: str | None = None,
 ) -> Export:
     """Writes the next numbered version. `exporter.export` describes and checks the arguments."""
-    predictor = Predictor.of(runs, options, checkpoint)
+    predictor = Predictor.of(runs, options, checkpoint, names)
     tuned = tuned_encoder.weights(runs[0], checkpoint)
     encoder = conversion.traceable(runs[0].encoder, precision, tuned) if runs[0].encoder else None
     version = manifest.describe("", runs, options, checkpoint, encoder)
+    version = dataclasses.replace(version, vocabulary=predictor.vocabulary)  # It spells the names too.
 
     functions = _decoder_signatures(predictor, version.regions)
     variables = [variable for model in predictor.models for variable in weights.named(model).values()]
+    variables += predictor.namer.variables.values() if predictor.namer else []
     if encoder:
         functions[litert.ENCODE] = _encoder_signature(encoder)
         variables += encoder.variables
@@ -58,10 +61,7 @@ def _encoder_signature(encoder: Any) -> Any:
 
 def _decoder_signatures(predictor: Predictor, most_regions: int) -> dict[str, Any]:
     def decode(regions: tf.Tensor) -> Tensors:
-        mask = region_mask(regions)
-        memories = [model.prepare(regions, mask) for model in predictor.models]
-        ids, log_probs = predictor.search(regions, mask, memories)
-        return {"ids": ids, "log_probs": log_probs}
+        return predictor.caption_ids(regions, region_mask(regions))
 
     def details(regions: tf.Tensor) -> Tensors:
         return predictor.detail_ids(regions, region_mask(regions))

@@ -1,16 +1,17 @@
 """What an export records of its runs, in either format."""
 
-import dataclasses
 import datetime
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tfrecords_tools.encoders import Encoder
-from tfrecords_tools.io import files, storage
+from tfrecords_tools.io import storage
 from tfrecords_tools.records.data_folder import SPLITS
 from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.evaluation import stored
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
@@ -42,13 +43,17 @@ def describe(
 
 
 def _describe_run(run: Run) -> dict[str, Any]:
-    scored = {split: run.scores_path(split) for split in SPLITS}
+    """It holds no path, since an export is handed on."""
+    scored = [split for split in SPLITS if (last := stored.read(run, split)) and last.is_current(run)]
     return {
-        "run_dir": run.path,
+        "name": os.path.basename(os.path.normpath(run.path)),
         "data_fingerprint": run.fingerprint,
-        "training": dataclasses.asdict(run.training),
+        "training": run.training.without_paths(),
         "history": run.history(),
-        "evaluations": {
-            split: storage.read_json(path) for split, path in scored.items() if files.exists(path)
-        },
+        "earlier_epochs": run.earlier_epochs,
+        "evaluations": {split: _without_notes(storage.read_json(run.scores_path(split))) for split in scored},
     }
+
+
+def _without_notes(evaluation: dict[str, Any]) -> dict[str, Any]:
+    return evaluation | {"scores": {key: x for key, x in evaluation["scores"].items() if key != "notes"}}

@@ -17,13 +17,18 @@ from vrcda_tf.exporting import deployment, manifest, publishing, warm_up
 from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.naming import lexicon
 from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
 
 
 def export(
-    runs: Sequence[Run], export_dir: str, options: Decoding = Decoding(), checkpoint: Checkpoint = "best"
+    runs: Sequence[Run],
+    export_dir: str,
+    options: Decoding = Decoding(),
+    checkpoint: Checkpoint = "best",
+    names: str | None = None,
 ) -> Export:
     """Writes the next numbered version, which appears whole or not at all.
 
@@ -32,13 +37,14 @@ def export(
         export_dir: A new folder, or one that holds earlier SavedModel exports.
         options: How the export decodes.
         checkpoint: Which of each run's weights to use.
+        names: A text file of more names that the model may write.
 
     Returns:
         The new version.
     """
     export_dir = paths.expand(export_dir)
     publishing.require_export_dir(export_dir, "saved_model")
-    predictor = Predictor.of(runs, options, checkpoint)
+    predictor = Predictor.of(runs, options, checkpoint, names)
     tuned = tuned_encoder.weights(runs[0], checkpoint)
     encoder = load_encoder(runs[0].encoder, tuned=tuned) if runs[0].encoder else None
     with publishing.staging(export_dir) as staged:
@@ -46,8 +52,10 @@ def export(
         require_servable(staged)
         version = manifest.describe(staged, runs, options, checkpoint, encoder)
         version.save()
+        if predictor.namer:
+            predictor.namer.lexicon.save(os.path.join(staged, export_folder.ASSETS, lexicon.FILE))
         warm_up.write(os.path.join(staged, export_folder.WARM_UP), version)
-        deployment.write_configs(export_dir)
+        deployment.write_configs(export_dir, takes_photos=bool(encoder))
         return dataclasses.replace(version, path=publishing.publish(staged, export_dir))
 
 
@@ -72,6 +80,8 @@ def _save_graph(path: str, predictor: Predictor, encoder: Encoder | None, is_tun
     """A plain module that tracks the variables stores each once. `graphs` reads its attributes back."""
     module = tf.Module()
     module.captioners = [weights.named(model) for model in predictor.models]
+    if predictor.namer:
+        module.namer = predictor.namer.variables
     if encoder:
         module.encoder = encoder.variables
         module.encode = tf.function(encoder.__call__, [signatures.IMAGE_BYTES], autograph=False)

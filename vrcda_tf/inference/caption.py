@@ -7,7 +7,35 @@ import numpy as np
 
 from vrcda_tf.inference.servable import Row
 
+DOUBTFUL = 0.5  # A caption whose confidence is below this is marked.
 _NO_CAPTION = -5e8  # Beam search fills an empty place of its n best with a log-probability of -1e9.
+
+
+def confidence_of(outputs: Row) -> float | None:
+    return float(outputs["confidence"]) if "confidence" in outputs else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranked:
+    """An image's n best captions, each with its log-probability, and the confidence of the first."""
+
+    n_best: list[tuple[str, float]]
+    confidence: float | None = None
+
+    @classmethod
+    def of(cls, outputs: Row) -> "Ranked":
+        """From one image's outputs of any signature."""
+        if "captions" in outputs:
+            return cls(Caption.of(outputs).n_best, confidence_of(outputs))
+        return cls([(outputs["caption"].decode(), float(outputs["log_prob"]))], confidence_of(outputs))
+
+    @property
+    def text(self) -> str:
+        return self.n_best[0][0]
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.confidence is not None and self.confidence < DOUBTFUL
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -16,6 +44,7 @@ class Caption:
 
     text: str
     log_prob: float
+    confidence: float | None  # The chance that it names the thing in the photo.
     n_best: list[tuple[str, float]]  # Captions and their log-probabilities, this one first.
     words: list[str]
     word_log_probs: np.ndarray  # [T]
@@ -44,6 +73,7 @@ class Caption:
         drafts = "draft" in outputs
         return cls(
             *best,
+            confidence=confidence_of(outputs),
             n_best=[best, *(other for other in others if other[1] > _NO_CAPTION)],
             words=words,
             word_log_probs=per_word("word_log_probs"),

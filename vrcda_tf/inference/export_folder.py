@@ -18,9 +18,10 @@ FORMAT_VERSION = 2
 MODEL_NAME = "vrcda"
 # The files of a SavedModel version.
 GRAPH = "saved_model.pb"
-MANIFEST = "assets.extra/export.json"
-VOCABULARY = "assets.extra/vocabulary.json"
-WARM_UP = "assets.extra/tf_serving_warmup_requests"
+ASSETS = "assets.extra"
+MANIFEST = f"{ASSETS}/export.json"
+VOCABULARY = f"{ASSETS}/vocabulary.json"
+WARM_UP = f"{ASSETS}/tf_serving_warmup_requests"
 # The model of a LiteRT version. Its manifest and vocabulary lie beside it.
 FLATBUFFER = "model.tflite"
 

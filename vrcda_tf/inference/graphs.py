@@ -13,16 +13,17 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 from tensorflow.core.framework import types_pb2
 
-from tfrecords_tools import encoders
+from tfrecords_tools import devices, encoders
 from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.inference import signatures
+from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.servable import Refused, Row, Servable, TensorType, rows
 from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.runs import names as run_names
 from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
@@ -66,13 +67,17 @@ class GraphServable(Servable):
 
 
 def from_runs(
-    paths: Sequence[str], options: Decoding, checkpoint: Checkpoint, precision: EncoderPrecision
+    paths: Sequence[str],
+    options: Decoding,
+    checkpoint: Checkpoint,
+    precision: EncoderPrecision,
+    names: str | None,
 ) -> Servable:
     """Loads one run folder, or several as an ensemble."""
     runs = Run.open_all(paths)
     run = runs[0]
     _require_encoder(bool(run.encoder), precision)
-    predictor = Predictor.of(runs, options, checkpoint)
+    predictor = Predictor.of(runs, options, checkpoint, names)
     tuned = tuned_encoder.weights(run, checkpoint)
     encoder = encoders.load(run.encoder, precision, tuned) if run.encoder else None
     if precision != "float32":
@@ -81,9 +86,12 @@ def from_runs(
     return GraphServable(functions, bool(encoder), run.regions, run.channels, options.n_best, predictor)
 
 
-def from_saved_model(export: Export, options: Decoding, precision: EncoderPrecision) -> Servable:
-    """Loads one version. Other options or another precision build new signatures on the stored weights."""
+def from_saved_model(
+    export: Export, options: Decoding, precision: EncoderPrecision, names: str | None
+) -> Servable:
+    """Loads one version. Other options, names or precision build new signatures on the stored weights."""
     _require_encoder(bool(export.encoder), precision)
+    devices.enable_memory_growth()
     encoder = _encoder_at(export, precision)
     try:
         with _without_glob_characters(export.path) as path:
@@ -91,8 +99,11 @@ def from_saved_model(export: Export, options: Decoding, precision: EncoderPrecis
     except (OSError, ValueError, IndexError, RuntimeError, DecodeError, tf.errors.OpError) as error:
         raise export.damaged(error) from error
     functions = module.signatures
-    if options != export.decoding or encoder:
-        predictor = Predictor(_rebuilt_models(export, module), export.vocabulary, options)
+    if options != export.decoding or encoder or names is not None:
+        frozen = EncoderSpec(export.encoder["name"]) if export.encoder and not export.is_tuned else None
+        lexicon = run_names.read(os.path.join(export.path, export_folder.ASSETS), frozen, names)
+        models, head = _rebuilt_models(export, module), getattr(module, "namer", None)
+        predictor = Predictor(models, export.vocabulary, options, lexicon=lexicon, head=head)
         if encoder:
             return _at_lower_precision(predictor, encoder)
         functions = signatures.build(

@@ -26,7 +26,7 @@ def is_one_photo(value: Any) -> bool:
 
 def photo_bytes(photo: Photo) -> bytes:
     """An upright JPEG or PNG that the graph decodes rightly."""
-    return photos.admit(file_bytes(photo))
+    return photos.validate_and_convert(file_bytes(photo))
 
 
 def file_bytes(photo: Photo) -> bytes:

@@ -70,7 +70,8 @@ class _Runner:
         self._export, self._lock = export, threading.Lock()  # An interpreter runs one call at a time.
         path = os.path.join(export.path, export_folder.FLATBUFFER)
         try:
-            interpreter = litert.interpreter(files.read_bytes(path) if files.is_remote(path) else path)
+            with files.open_bytes(path) as file:  # A mapped file would crash the process if it were replaced.
+                interpreter = litert.interpreter(file.read())
             names = [DECODE, DECODE_WITH_DETAILS, *([ENCODE] if export.encoder else [])]
             self._signatures = {name: interpreter.get_signature_runner(name) for name in names}
         except (ValueError, RuntimeError) as error:
@@ -108,7 +109,7 @@ class _Runner:
             f"The vocabulary in {self._export.path} is not this model's. Export the run again.",
         )
         if not detailed:
-            return {"caption": self._text(ids[0]), "log_prob": outputs["log_probs"][0]}
+            return {"caption": self._text(ids[0]), "log_prob": outputs.pop("log_probs")[0], **outputs}
         outputs["captions"] = np.array([self._text(caption) for caption in ids], object)
         outputs["words"] = self._words(ids[0])
         outputs["attention"] = outputs["attention"][:, :count]

@@ -12,6 +12,7 @@ from typing import Any
 
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import converted
 from vrcda_tf.decoding.options import Decoding
@@ -30,7 +31,7 @@ def locate(location: Location, flag: str = "--model_dir") -> list[str]:
     """The folders meant. None means the shipped model, and an empty name is a mistake."""
     if location is None:
         return [shipped.FOLDER]
-    parts = [part if files.exists(part) else paths.expand(part.strip()) for part in paths.split(location)]
+    parts = [part if os.path.exists(part) else paths.expand(part.strip()) for part in paths.split(location)]
     require(any(parts), f"{flag} is empty. Give a folder, or leave it out for the shipped model.")
     return [shipped.resolve(part) for part in parts if part]
 
@@ -40,6 +41,7 @@ def load(
     options: Mapping[str, Any],
     checkpoint: Checkpoint = "best",
     encoder_precision: EncoderPrecision | None = None,
+    names: str | None = None,
 ) -> Servable:
     """Loads a model.
 
@@ -49,6 +51,7 @@ def load(
         options: Fields of `Decoding`. They take the place of the defaults, or of a SavedModel's own.
         checkpoint: Which of a run's weights to use.
         encoder_precision: By default float32, or the precision that a LiteRT export was written in.
+        names: A text file of more names that the model may write.
 
     Returns:
         The model's signatures.
@@ -60,20 +63,33 @@ def load(
         decoding = Decoding(**options)
         from vrcda_tf.inference import graphs
 
-        return graphs.from_runs(folders, decoding, checkpoint, precision or "float32")
+        return _with_settings(
+            graphs.from_runs(folders, decoding, checkpoint, precision or "float32", names), decoding, names
+        )
 
     export = Export.open(_newest(folders[0]))
     require(checkpoint == "best", "An export holds one set of weights. --checkpoint is for run folders.")
     if export.format == "litert":
         from vrcda_tf.inference import litert
 
+        require(
+            names is None,
+            f"{export.path} is a LiteRT export, whose names are fixed. Give --names to `vrcda export`.",
+        )
         _require_as_exported(export, {**options, "encoder_precision": precision or export.encoder_precision})
-        return litert.load(export)
+        return _with_settings(litert.load(export), export.decoding, names)
 
     decoding = _changed(export.decoding, options)
     from vrcda_tf.inference import graphs
 
-    return graphs.from_saved_model(export, decoding, precision or "float32")
+    return _with_settings(
+        graphs.from_saved_model(export, decoding, precision or "float32", names), decoding, names
+    )
+
+
+def _with_settings(servable: Servable, decoding: Decoding, names: str | None) -> Servable:
+    digest = names and short_digest(files.read_bytes(paths.expand(names)))
+    return dataclasses.replace(servable, settings={**dataclasses.asdict(decoding), "names": digest})
 
 
 def _changed(stored: Decoding, options: Mapping[str, Any]) -> Decoding:

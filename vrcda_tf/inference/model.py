@@ -2,12 +2,13 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+import types
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, overload
 
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference import inputs
-from vrcda_tf.inference.caption import Caption
+from vrcda_tf.inference.caption import Caption, Ranked
 from vrcda_tf.inference.inputs import Photo
 from vrcda_tf.inference.servable import (
     DEFAULT,
@@ -17,7 +18,7 @@ from vrcda_tf.inference.servable import (
     Predict,
     Row,
     Servable,
-    predict_apart,
+    predict_isolating_errors,
 )
 
 BATCH_SIZE, MAX_BATCH_SIZE = 16, 1024
@@ -40,6 +41,11 @@ class Model:
         n_best: Captions that `describe` gives for each image.
     """
 
+    is_remote = False  # If it is, it may be replaced at any time.
+    settings: Mapping[str, Any] = types.MappingProxyType(
+        {}
+    )  # What its captions depend on, besides its weights.
+
     def __init__(
         self,
         predict: Predict,
@@ -58,7 +64,9 @@ class Model:
     def of(servable: Servable, batch_size: int = BATCH_SIZE) -> "Model":
         """The model that runs these signatures in this process."""
         takes = servable.takes_photos, servable.channels
-        return Model(servable.predict, batch_size, *takes, servable.n_best, servable.reads_any_photo)
+        model = Model(servable.predict, batch_size, *takes, servable.n_best, servable.reads_any_photo)
+        model.settings = servable.settings
+        return model
 
     @overload
     def caption(self, photos: Photo) -> str: ...  # type: ignore[overload-overlap]
@@ -109,18 +117,18 @@ class Model:
             else:
                 yield Caption.of(outputs, photo) if detailed else outputs["caption"].decode()
 
-    def ranked(self, photos: Iterable[Photo]) -> Iterator[list[tuple[str, float]] | UserError]:
+    def ranked(self, photos: Iterable[Photo]) -> Iterator[Ranked | UserError]:
         """As `stream`, but yields each photo's n best captions, each with its log-probability."""
         for _, outputs in self._photo_outputs(DETAILS if self.n_best > 1 else DEFAULT, photos):
-            yield outputs if isinstance(outputs, UserError) else _ranked(outputs)
+            yield outputs if isinstance(outputs, UserError) else Ranked.of(outputs)
 
-    def ranked_features(self, images: Iterable[Any]) -> Iterator[list[tuple[str, float]] | UserError]:
+    def ranked_features(self, images: Iterable[Any]) -> Iterator[Ranked | UserError]:
         """As `ranked`, for each image's regions [R, C]."""
         signature = DETAILS if self.n_best > 1 and not self.takes_photos else FEATURES
         checked = (inputs.features(features, self.channels) for features in images)
         while batch := list(itertools.islice(checked, self.batch_size)):
-            for outputs in predict_apart(self._predict, signature, inputs.padded(batch)):
-                yield outputs if isinstance(outputs, UserError) else _ranked(outputs)
+            for outputs in predict_isolating_errors(self._predict, signature, inputs.padded(batch)):
+                yield outputs if isinstance(outputs, UserError) else Ranked.of(outputs)
 
     def caption_features(self, features: Any) -> str:
         """The caption of one image's regions [R, C]."""
@@ -138,7 +146,7 @@ class Model:
         contents = map(self._read, photos)
         while batch := list(itertools.islice(contents, self.batch_size)):
             good = [photo for photo in batch if isinstance(photo, bytes)]
-            answers = iter(predict_apart(self._predict, signature, good))
+            answers = iter(predict_isolating_errors(self._predict, signature, good))
             for photo in batch:
                 yield (photo, next(answers)) if isinstance(photo, bytes) else (None, photo)
 
@@ -158,9 +166,3 @@ class Model:
                 raise UserError(f"{name}: {result}")
             results.append(result)
         return results[0] if one else results
-
-
-def _ranked(outputs: Row) -> list[tuple[str, float]]:
-    if "captions" in outputs:
-        return Caption.of(outputs).n_best
-    return [(outputs["caption"].decode(), float(outputs["log_prob"]))]

@@ -36,6 +36,8 @@ class Servable(abc.ABC):
     regions: int
     channels: int
     n_best: int
+    # What its captions depend on, besides its weights.
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict, kw_only=True)
 
     @abc.abstractmethod
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
@@ -58,7 +60,7 @@ class Servable(abc.ABC):
 
     @property
     def reads_any_photo(self) -> bool:
-        """Whether `predict` decodes with Pillow. If not, a photo has to pass `photos.admit` first."""
+        """Whether `predict` decodes with Pillow. If not, photos need `photos.validate_and_convert`."""
         return False
 
     def function(self, signature: str) -> Any:
@@ -107,14 +109,16 @@ def rows(columns: Mapping[str, Any]) -> list[Row]:
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
-def predict_apart(predict: Predict, signature: str, batch: Sequence[Any]) -> Sequence[Row | Refused]:
+def predict_isolating_errors(
+    predict: Predict, signature: str, batch: Sequence[Any]
+) -> Sequence[Row | Refused]:
     """Each input's outputs, or why it was refused. One bad input does not fail its neighbours."""
     try:
         return predict(signature, batch) if batch else []
     except Refused as refusal:
         if len(batch) == 1:
             return [refusal]
-    return [predict_apart(predict, signature, [item])[0] for item in batch]
+    return [predict_isolating_errors(predict, signature, [item])[0] for item in batch]
 
 
 def _tensor_info(name: str, dtype: str, shape: Sequence[int | None]) -> dict[str, Any]:

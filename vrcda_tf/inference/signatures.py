@@ -32,7 +32,7 @@ def build(
 
     def best(regions: tf.Tensor, mask: tf.Tensor) -> Tensors:
         found = predictor.captions(regions, mask)
-        return {"caption": found["captions"][:, 0], "log_prob": found["log_probs"][:, 0]}
+        return {"caption": found.pop("captions")[:, 0], "log_prob": found.pop("log_probs")[:, 0], **found}
 
     def taking_features(predict: Callable[..., Tensors]) -> Any:
         spec = tf.TensorSpec([None, None, predictor.channels], tf.float32, "features")  # REST has no float16.

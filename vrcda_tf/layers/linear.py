@@ -5,12 +5,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from vrcda_tf.aliases import renamed
 from vrcda_tf.layers import recurrence
 
 
 @keras.saving.register_keras_serializable("vrcda")
-@renamed(freeze="optimize_for_inference")
 class Linear(keras.layers.Layer):
     """`x W + b` over the last axis. A list of inputs stands for their concatenation."""
 

@@ -5,14 +5,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from vrcda_tf.aliases import renamed
 from vrcda_tf.layers.linear import Linear
 
 Details = dict[str, tf.Tensor]  # A step's named intermediates, each [B, S, ...].
 
 
 @keras.saving.register_keras_serializable("vrcda")
-@renamed(regulate="cell_gates")
 class LSTMCell(keras.layers.Layer):
     """i, f, ĉ, o = σ, σ, tanh, σ of W [x; h] + b;   c = f ⊙ c + i ⊙ ĉ;   h = o ⊙ tanh(c)
 

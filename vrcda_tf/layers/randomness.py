@@ -6,6 +6,8 @@ import zlib
 import keras
 import tensorflow as tf
 
+from tfrecords_tools.devices import has_accelerator
+
 
 @dataclasses.dataclass(frozen=True)
 class RandomKey:
@@ -25,7 +27,7 @@ class RandomKey:
     def uniform(self, name: str, shape: tf.Tensor | tf.TensorShape) -> tf.Tensor:
         seed = tf.stack([self._stream(name) + self.time_step, self.counter])
         # Philox is the default on a CPU too. Named, it gives the same numbers, and XLA draws masks faster.
-        return tf.random.stateless_uniform(shape, seed, alg="philox")
+        return tf.random.stateless_uniform(shape, seed, alg="auto_select" if has_accelerator() else "philox")
 
     def seed_layers(self, model: keras.Model) -> None:
         """Sets the generators of Keras's own random layers, such as `Dropout`, from this key."""

@@ -32,22 +32,17 @@ class UpDownCell(Composite):
     Args:
         attention: The visual attention, which gives att1_t.
         language: LSTM2.
-        look: The name that version 0.1 gave `attention`.
     """
 
     stored_names: ClassVar = {"attention": "look"}
 
-    def __init__(self, attention: Any = None, language: Any = None, look: Any = None, **kwargs: Any) -> None:
+    def __init__(self, attention: Any, language: Any, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.lstm1 = LSTMCell(language.units, dtype=self.dtype_policy)
         self.lstm1_mean = Linear(4 * language.units, use_bias=False, dtype=self.dtype_policy)
-        self.attention: VisualAttention = attention or look
+        self.attention: VisualAttention = attention
         self.lstm2: LSTMCell = language
         self._word_gates: tf.Variable | None = None  # [V, 4 D]
-
-    @property
-    def look(self) -> VisualAttention:
-        return self.attention
 
     def tabulate(self, embedding: tf.Tensor) -> None:
         """For inference: precomputes each word's term in LSTM1's gates, which a step then looks up."""

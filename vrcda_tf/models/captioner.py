@@ -273,4 +273,4 @@ def _family(name: str) -> type[Captioner]:
 
 
 def _draw(log_probs: tf.Tensor, random: RandomKey) -> tf.Tensor:
-    return recurrence.decide(lambda: sampling.draw(log_probs, random.uniform("draw", tf.shape(log_probs))))
+    return recurrence.decide(lambda: sampling.draw(log_probs, random.uniform))

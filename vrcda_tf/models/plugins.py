@@ -1,6 +1,6 @@
 """Attention cells, language cells, decoders and rewards that live in a user's own file."""
 
-import importlib
+import importlib.util
 import os
 import sys
 import typing
@@ -69,22 +69,41 @@ def find(kind: Kind, name: str) -> Any:
 
 
 def load(names: Iterable[str]) -> None:
-    """Imports each module, given by its file's path or by its name. The current folder is searched too."""
+    """Imports each module, given by its file's path or by its name. The current folder comes first."""
     for name in names:
-        folder, module = os.getcwd(), name
-        if name.endswith(".py"):
-            require(os.path.isfile(path := paths.expand(name)), f"--plugin={name} does not exist.")
-            folder, module = os.path.split(os.path.abspath(path).removesuffix(".py"))
-        require(all(map(str.isidentifier, module.split("."))), f"--plugin={name} is not a module's name.")
-        sys.path.insert(0, folder)
+        path = os.path.abspath(paths.expand(name if name.endswith(".py") else f"{name}.py"))
+        is_file = os.path.isfile(path)
+        require(is_file or not name.endswith(".py"), f"--plugin={name} does not exist.")
+        require(
+            is_file or all(map(str.isidentifier, name.split("."))), f"--plugin={name} is not a module's name."
+        )
+        before = [*sys.path]
+        sys.path.append(os.path.dirname(path) if is_file else os.getcwd())
         try:
-            importlib.import_module(module)
+            _import_file(path) if is_file else importlib.import_module(name)
         except ModuleNotFoundError as error:
             raise UserError(
                 f"Could not load --plugin={name}: {error}. Give the path of its file, or install it."
             ) from None
         finally:
-            sys.path.remove(folder)
+            sys.path[:] = before
+
+
+def _import_file(path: str) -> None:
+    """Runs a file once, as a module that takes the place of no other."""
+    name = os.path.basename(path).removesuffix(".py")
+    if not name.isidentifier() or getattr(importlib.util.find_spec(name), "origin", None) != path:
+        name = path  # Another module has the file's name.
+    if name in sys.modules:
+        return
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
 
 
 def needed(config: Any, reward: str = "cider") -> list[str]:

@@ -110,7 +110,7 @@ class TransformerCaptioner(Captioner):
         """
 
         def pick(log_probs: tf.Tensor, t: tf.Tensor) -> tf.Tensor:
-            return sampling.draw(log_probs, random.at(t).uniform("draw", tf.shape(log_probs)))
+            return sampling.draw(log_probs, random.at(t).uniform)
 
         step = self.stepper(tf.nest.map_structure(tf.stop_gradient, memory))
         state = self.initial_state(memory, count)

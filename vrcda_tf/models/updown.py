@@ -109,12 +109,6 @@ class UpDownCaptioner(Captioner):
         super().optimize_for_inference()
         self.updown.tabulate(self.embed(tf.range(self.vocabulary_size)))
 
-    def follow(self, memory: Memory, captions: tf.Tensor, mu: float | None = None) -> Details:
-        """`teacher_force`, as version 0.1 named it."""
-        details = self.teacher_force(memory, captions, mu=mu)
-        details.pop("first_pass_log_prob", None)
-        return details
-
 
 def _cell_class(kind: plugins.Kind, name: str | None, built_in: dict[str, str], default: str) -> Any:
     """The class that a setting names, or the model's own if it names none."""

@@ -10,7 +10,7 @@
 
   const cards = JSON.parse(get("#explanations").textContent).map((explanations, position) => {
     const element = list.children[position];
-    const confidence = mean(explanations.flatMap((explanation) => explanation.probabilities));
+    const confidence = mean(explanations.flatMap((explanation) => explanation.confidence ?? explanation.probabilities));
     const texts = [...element.querySelectorAll(SCOPES.all)].map((part) => search.text(part, part.matches(SCOPES.names)));
     return { element, explanations, confidence, texts, button: element.querySelector(".name"), ciders: JSON.parse(element.dataset.ciders) };
   });
@@ -47,7 +47,28 @@
   form.addEventListener("submit", (event) => event.preventDefault());
   for (const card of cards) {
     // Dragging over a caption to copy it is no click.
-    card.element.addEventListener("click", ({ target }) => (target === card.button || getSelection().isCollapsed) && open(card));
+    const isCopying = (target) => !getSelection().isCollapsed && card.element.contains(getSelection().anchorNode) && !target.matches("img, button");
+    card.element.addEventListener("click", ({ target }) => isCopying(target) || open(card));
+  }
+
+  // The curves. A touch or the arrow keys choose an epoch.
+
+  for (const figure of document.querySelectorAll(".phases figure")) {
+    const [chart, readout, points] = [figure.querySelector("svg"), figure.querySelector("output"), [...figure.querySelectorAll("circle")]];
+    const places = [...new Set(points.map((point) => point.cx.baseVal.valueInSpecifiedUnits))].sort((a, b) => a - b);
+    let chosen = -1;
+    function choose(place) {
+      chosen = Math.max(0, Math.min(places.length - 1, place));
+      const here = points.filter((point) => point.cx.baseVal.valueInSpecifiedUnits === places[chosen]);
+      for (const point of points) point.classList.toggle("chosen", here.includes(point));
+      readout.value = here.map((point) => `${point.parentElement.dataset.run} ${point.textContent}`.trim()).join(" · ");
+    }
+    chart.addEventListener("click", ({ clientX }) => {
+      const { left, width } = chart.getBoundingClientRect();
+      const gaps = places.map((place) => Math.abs(place - (100 * (clientX - left)) / width));
+      choose(gaps.indexOf(Math.min(...gaps)));
+    });
+    chart.addEventListener("keydown", ({ key }) => /^Arrow(Left|Right)$/.test(key) && choose(chosen + (key === "ArrowLeft" ? -1 : 1)));
   }
 
   // One photo.

@@ -21,7 +21,7 @@ from vrcda_tf.report import curves, gallery, scoreboard
 from vrcda_tf.report.photo_source import PhotoSource
 from vrcda_tf.report.reported_run import PHASES, ReportedRun
 from vrcda_tf.report.request import Request
-from vrcda_tf.runs import shipped
+from vrcda_tf.runs import photo_keys, shipped
 from vrcda_tf.runs.run import Run
 
 
@@ -67,7 +67,7 @@ def _render(runs: Sequence[ReportedRun], request: Request, scoring: Scoring) -> 
     split = request.split or _default_split(folders)
     images, notes = _common_images(folders, split)
     for one in runs:
-        notes += training_data.check_held_out(one.run, one.data, split, insist=bool(request.data_dir))
+        notes += training_data.check_held_out(one.run, one.data, split, allow_overlap=bool(request.data_dir))
     recorded = next((data.images_dir for data in folders if data.images_dir), None)
     source = PhotoSource([image.name for image in images], request.images, recorded)
     _say(*notes, source.warning)
@@ -134,14 +134,12 @@ def _common_images(folders: Sequence[DataFolder], split: str) -> tuple[list[Capt
         f"The {split} splits of {folders[0].path} and {folders[-1].path} have no photo of the same name. "
         "Give --data_dir data that was prepared from the same captions.",
     )
+    photo_keys.require_same_photos(folders[0], folders[-1], split)
     notes = []
     if alone := sorted(first.keys() ^ second.keys()):
         notes.append(f"Photos that are in only one run's {split} split are left out: {some(alone)}.")
     if differing := [i.name for i in images if sorted(i.captions) != sorted(second[i.name].captions)]:
-        notes.append(
-            f"B's data has other references for some photos: {some(differing)}. Both runs are scored against "
-            "A's, which is wrong if the same name means another photo there."
-        )
+        notes.append(f"B's data has other references for some photos: {some(differing)}. A's are used.")
     return images, notes
 
 

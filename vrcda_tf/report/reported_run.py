@@ -34,7 +34,7 @@ class ReportedRun:
         names = [image.name for image in self.data.images(split)]
         found = []
         bar = tqdm.tqdm(total=len(names), unit="image", disable=None, leave=False)
-        with pipeline.naming_damage(self.data), bar:
+        with pipeline.report_corrupt_shards(self.data), bar:
             for batch in self.predictor.read(self.data, split, BATCH_SIZE):
                 details = self.predictor.details(batch.regions, batch.mask) | {"boxes": batch.boxes}
                 rows = zip(*(value.numpy() for value in details.values()), strict=True)
@@ -49,11 +49,15 @@ class ReportedRun:
         features = f"fine-tuned {features}" if self.run.tuned_blocks else features
         row = best_epoch([row for row in self.run.history() if self.checkpoint in ("best", row["phase"])])
         weights = f"weights of {PHASES[row['phase']]} epoch {row['epoch']}" if row else "latest weights"
+        if earlier := [
+            f"{count} {PHASES[phase]}" for phase, count in self.run.earlier_epochs.items() if count
+        ]:
+            weights += f", after {' and '.join(earlier)} epochs in earlier runs"
         return " · ".join([config.model, f"width {config.width}", features, weights])
 
     def settings(self) -> dict[str, Any]:
         """Those of the model, its training and the decoding, by their flags' names."""
-        training = dataclasses.asdict(self.run.config) | dataclasses.asdict(self.run.training)
+        training = dataclasses.asdict(self.run.config) | self.run.training.without_paths()
         return training | {f"decoding {k}": v for k, v in dataclasses.asdict(self.predictor.options).items()}
 
     def has_curves_of(self, data: DataFolder) -> bool:

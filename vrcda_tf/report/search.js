@@ -26,8 +26,9 @@ var search = (() => {
   function terms(query) {
     const typed = [...query.matchAll(/["“]([^"”]*)["”]?|\S+/g)].map(([word, phrase]) => (phrase ?? word).trim());
     return typed.filter(Boolean).map((term) => {
-      const source = fold(term).folded.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
-      return { fragment: new RegExp(source, "gu"), whole: new RegExp(EDGE + source + EDGE, "gu") };
+      const source = (text) => fold(text).folded.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
+      const words = term.replace(/[.,;:!?。，！？]+$/u, "") || term; // As it is pasted from the end of a sentence.
+      return { fragment: new RegExp(source(term), "gu"), whole: new RegExp(EDGE + source(words) + EDGE, "gu") };
     });
   }
 

@@ -1,47 +1,75 @@
-"""Recognises a photo in another data folder, without reading the photo or its features.
+"""Recognises a run's training photos in another data folder.
 
-Each photo has a few 64-bit keys, and two photos that share one are taken to be the same. The keys stand for
-its path, for its file's name with each of its captions, and for a long number in that name, such as a COCO
-or Flickr id. A name alone is not enough, since many data sets have a `0001.jpg`.
+Two photos that share a 64-bit key are the same. One key is the digest of the photo's bytes. Imported features
+have none, so the others stand for the file's name together with each of its captions.
 """
 
 import hashlib
 import io
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
-from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.matching import Matcher
+from tfrecords_tools.io.names import some
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf.runs import provenance
 from vrcda_tf.runs.run import Run
 
 FILE = "training-photos.npy"  # In a run folder.
 
-_LONG_NUMBER = re.compile(r"[1-9]\d{5}")
+
+def of_image(image: CaptionedImage, digest: str | None) -> Iterator[int]:
+    if digest:
+        yield int(digest, 16)
+    stem = os.path.splitext(os.path.basename(image.name))[0].casefold()
+    for caption in image.captions:
+        text = f"{stem}\0{' '.join(caption.casefold().split())}"
+        yield int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
 
 
-def of(data: DataFolder, images: Sequence[CaptionedImage]) -> np.ndarray:
-    """The keys of some of a folder's images, sorted."""
-    return np.unique(np.fromiter((key for image in images for key in _keys(data, image)), np.uint64))
+def of_split(data: DataFolder, split: str) -> np.ndarray:
+    """The keys of a split's photos, sorted."""
+    digests = data.photo_digests(split)
+    keys = (key for image in data.images(split) for key in of_image(image, digests.get(image.name)))
+    return np.unique(np.fromiter(keys, np.uint64))
 
 
 def matches(keys: np.ndarray, data: DataFolder, split: str) -> list[str]:
     """The names of a split's photos that have one of the keys."""
-    known = set(keys.tolist())
-    return [image.name for image in data.images(split) if not known.isdisjoint(_keys(data, image))]
+    known, digests = set(keys.tolist()), data.photo_digests(split)
+    return [i.name for i in data.images(split) if not known.isdisjoint(of_image(i, digests.get(i.name)))]
+
+
+def require_same_photos(one: DataFolder, other: DataFolder, split: str) -> None:
+    """Refuses to take one folder's references for another's photos, where only the names agree."""
+    own, digests = [image for part in one.splits for image in one.images(part)], other.photo_digests(split)
+    own_digests = {name: digest for part in one.splits for name, digest in one.photo_digests(part).items()}
+    images = other.images(split)
+    different = [
+        image.name
+        for image, namesake in zip(images, Matcher(own).match([i.name for i in images]).images, strict=True)
+        if namesake
+        and {digests.get(image.name, image), *image.captions}.isdisjoint(
+            {own_digests.get(namesake.name), *namesake.captions}
+        )
+    ]
+    require(
+        not different,
+        f"{one.path} and {other.path} have different photos under the same names: {some(different)}. "
+        "Give --data_dir one folder for all runs.",
+    )
 
 
 def of_run(run: Run) -> np.ndarray | None:
     """The keys of the photos that a run, or one that it was fine-tuned from, has trained on, if known."""
     if files.exists(run.file(FILE)):
         return read(run.file(FILE))
-    data = provenance.unchanged_local_data(run)
-    return of(data, data.images("train")) if data else None
+    data = run.unchanged_local_data()
+    return of_split(data, "train") if data else None
 
 
 def trained_on(run: Run, data: DataFolder, split: str) -> list[str] | None:
@@ -62,14 +90,3 @@ def read(path: str) -> np.ndarray:
         return np.load(io.BytesIO(content), allow_pickle=False)
     except (ValueError, EOFError):
         raise UserError(f"{path} is damaged. Restore it from a copy, or delete it.") from None
-
-
-def _keys(data: DataFolder, image: CaptionedImage) -> Iterator[int]:
-    stem = os.path.splitext(os.path.basename(image.name))[0].casefold()
-    facts = [f"{stem}\0{' '.join(caption.casefold().split())}" for caption in image.captions]
-    if data.images_dir:
-        facts.append(os.path.normpath(os.path.join(data.images_dir, image.name)))
-    if _LONG_NUMBER.search(stem):
-        facts.append(stem)
-    for fact in facts:
-        yield int.from_bytes(hashlib.blake2b(fact.encode(errors="replace"), digest_size=8).digest())

@@ -14,11 +14,12 @@ import numpy as np
 from tfrecords_tools.encoders import EncoderSpec
 from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.records import data_folder
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs import features, provenance, shipped
+from vrcda_tf.runs import shipped, upgrade
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.settings import PHASES, Checkpoint, Path, Precision, Training
 
@@ -55,12 +56,14 @@ class Run:
     data_dir: str  # Of several, the one whose validation split chooses the best weights.
     fingerprint: str  # That data folder's.
     sources: tuple[DataSource, ...] = ()  # All of its data folders.
-    # The recipe that it began with, by name, as that recipe was then. None if version 0.1 began it.
+    # The recipe that it began with, by name, as that recipe was then. None in format 1.
     recipes: Recipes | None = dataclasses.field(default_factory=dict, compare=False)
     plugins: tuple[str, ...] = ()  # The parts that it needs from plugins.
     vocabulary_is_verified: bool = dataclasses.field(default=True, compare=False, repr=False)
     # How many of the encoder's last blocks have weights of the run's own: tuned by it, or by its --init_from.
     tuned_blocks: int = 0
+    # By phase, the epochs of the runs that it descends from through --init_from.
+    earlier_epochs: Mapping[str, int] = dataclasses.field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         sources = (self.sources or (DataSource(self.data_dir, self.fingerprint),)) if self.data_dir else ()
@@ -100,12 +103,13 @@ class Run:
                 plugins=tuple(stored.get("plugins", ())),
                 vocabulary_is_verified="vocabulary_digest" in stored,
                 tuned_blocks=stored.get("tuned_blocks", 0),
+                earlier_epochs=stored.get("earlier_epochs", {}),
             )
         except (KeyError, TypeError) as error:
             raise UserError(
                 f"The settings in {path} are damaged ({error}). Restore them from a copy."
             ) from None
-        provenance.require_vocabulary_digest(run, stored.get("vocabulary_digest"))
+        require(stored.get("vocabulary_digest") in (None, run.vocabulary.digest), run._other_vocabulary())
         return run
 
     @classmethod
@@ -129,7 +133,7 @@ class Run:
     def open_data(self, path: Path | None = None) -> DataFolder:
         """A data folder that this run can caption. By default, its own."""
         require(
-            path or self.data_dir, f"The run comes without data. Give --data_dir. {features.remedy(self)}"
+            path or self.data_dir, f"The run comes without data. Give --data_dir. {self._how_to_prepare()}"
         )
         require(
             path or files.exists(self.data_dir),
@@ -139,6 +143,14 @@ class Run:
         self.require_same_features(data)
         self.require_pixels(data)
         return data
+
+    def unchanged_local_data(self) -> DataFolder | None:
+        """The run's one data folder, if it is on this machine as it was in training."""
+        manifest = os.path.join(self.data_dir, data_folder.MANIFEST)
+        if len(self.sources) != 1 or files.is_remote(manifest) or not files.exists(manifest):
+            return None
+        data = DataFolder.open(self.data_dir)
+        return data if data.fingerprint == self.fingerprint else None
 
     def save(self) -> None:
         """Writes all but the weights, and the manifest last."""
@@ -156,8 +168,9 @@ class Run:
             },
             "sources": [dataclasses.asdict(source) for source in self.sources],
             "recipes": self.recipes,
+            "earlier_epochs": self.earlier_epochs,
             "plugins": self.plugins,
-            "vocabulary_digest": provenance.digest(self.vocabulary),
+            "vocabulary_digest": self.vocabulary.digest,
         }
         storage.write_json(self.file(MANIFEST), manifest)
 
@@ -183,6 +196,11 @@ class Run:
         """A row for each finished epoch. docs/training.md lists the keys."""
         return storage.read_json(self.file(HISTORY)) if files.exists(self.file(HISTORY)) else self._recovered
 
+    def all_epochs(self) -> dict[str, int]:
+        """By phase, the epochs that it and the runs that it descends from have trained for."""
+        own = [row["phase"] for row in self.history()]
+        return {phase: self.earlier_epochs.get(phase, 0) + own.count(phase) for phase in PHASES}
+
     def read_weights(self, checkpoint: Checkpoint = "best") -> dict[str, np.ndarray]:
         """The arrays of a checkpoint, by name."""
         from vrcda_tf.runs import weights
@@ -191,7 +209,7 @@ class Run:
             checkpoint == "best" or self.path != shipped.FOLDER,
             "The shipped model holds one set of weights. Leave out --checkpoint.",
         )
-        provenance.require_own_vocabulary(self)
+        self.require_own_vocabulary()
         if checkpoint == "best":
             best = best_epoch(self.history())
             checkpoint = best["phase"] if best else "latest"
@@ -214,9 +232,11 @@ class Run:
         Raises:
             UserError: It needs a plugin that is not loaded. A run never imports one itself.
         """
+        from tfrecords_tools import devices
         from vrcda_tf.models.captioner import Captioner
         from vrcda_tf.runs import weights
 
+        devices.enable_memory_growth()
         plugins.require_loaded(self.plugins, self.path)
         arrays = self.read_weights(checkpoint)
         model = Captioner(self.config, len(self.vocabulary), self.channels, dtype=precision)
@@ -231,8 +251,8 @@ class Run:
     def require_same_features(self, other: "Run | DataFolder") -> None:
         require(
             (other.encoder, other.channels) == (self.encoder, self.channels),
-            f"{self.path} takes {features.describe(self)}, and {other.path} has {features.describe(other)}. "
-            f"{features.remedy(self)}",
+            f"{self.path} takes {describe_features(self)}, and {other.path} has {describe_features(other)}. "
+            f"{self._how_to_prepare()}",
         )
 
     def require_pixels(self, data: DataFolder) -> None:
@@ -242,6 +262,24 @@ class Run:
             f"{data.path} holds only features of the untuned encoder, and a fine-tuned one needs the pixels. "
             "Run the same `vrcda prepare` with --store_pixels and a new --out_dir.",
         )
+
+    def require_own_vocabulary(self) -> None:
+        if not self.vocabulary_is_verified and (data := self.unchanged_local_data()):
+            require(upgrade.is_own_vocabulary(self.vocabulary, self.training, data), self._other_vocabulary())
+
+    def _other_vocabulary(self) -> str:
+        return (
+            f"{self.file('vocabulary.json')} is not the one that this run was trained with. Restore its own."
+        )
+
+    def _how_to_prepare(self) -> str:
+        if not self.encoder:
+            return "Prepare the data with --features from the same extractor."
+        grid = f"--grid={self.encoder.grid}" if self.encoder.grid else "no --grid"
+        like = shipped.NAME if self.path == shipped.FOLDER else self.path
+        encoder = self.encoder.file or self.encoder.name
+        flags = f"--encoder={encoder}{' --store_pixels' * bool(self.tuned_blocks)} and {grid}"
+        return f"Prepare the data with {flags}, or with --like={like}."
 
     @functools.cached_property
     def _recovered(self) -> list[dict[str, Any]]:
@@ -253,6 +291,13 @@ class Run:
         rows = [weights.read(path)[1] for path in map(self.best_path, PHASES) if files.exists(path)]
         require(all(rows), f"{self.file(HISTORY)} does not exist. Restore it from a copy.")
         return rows
+
+
+def describe_features(folder: Run | DataFolder) -> str:
+    """A phrase such as "resnet50 features at --grid=6"."""
+    if not folder.encoder:
+        return f"imported features of width {folder.channels}"
+    return f"{folder.encoder.name} features" + (f" at --grid={grid}" if (grid := folder.encoder.grid) else "")
 
 
 def best_epoch(history: Sequence[dict[str, Any]]) -> dict[str, Any] | None:

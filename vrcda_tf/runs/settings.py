@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from tfrecords_tools.io.errors import check_range, require
 from tfrecords_tools.io.settings import check_types
@@ -126,6 +126,12 @@ class Training:
         """
         return 0.1 * min(1, 20 / tokens) if self.label_smoothing is None else self.label_smoothing
 
+    def without_paths(self) -> dict[str, Any]:
+        """The settings for a file that is handed on, with only the last part of each path."""
+        paths = {name: getattr(self, name) for name in ("init_from", "word_vectors")}
+        names = {name: os.path.basename(os.path.normpath(path)) for name, path in paths.items() if path}
+        return dataclasses.asdict(self) | names
+
     def images_per_update(self, phase: str) -> int:
         return self.batch_size if phase == "xe" else self.scst_batch_size or self.batch_size
 
@@ -167,8 +173,11 @@ class Hardware:
     ] = "auto"
     xla: Annotated[bool, "Compile the steps with XLA. --noxla starts sooner, and runs slower."] = True
     accumulate: Annotated[int, "Accumulate gradients over this many passes, to save memory."] = 1
-    steps_per_call: Annotated[int, "Updates in each call from the host. About 50 suits a TPU."] = 1
-    checkpoint_steps: Annotated[int, "Updates between checkpoints. Each epoch also ends with one."] = 500
+    steps_per_call: Annotated[
+        int | None, "Updates in each call from the host. By default 1 on a CPU, and 20 on a GPU or TPU."
+    ] = None
+    checkpoint_minutes: Annotated[float, "Minutes between checkpoints. Each epoch also ends with one."] = 5.0
+    checkpoint_steps: Annotated[int | None, "Updates between checkpoints, in place of minutes."] = None
     deterministic: Annotated[
         bool, "Use only deterministic GPU kernels, so that a run repeats bit for bit. It is slower."
     ] = False
@@ -176,5 +185,6 @@ class Hardware:
     def __post_init__(self) -> None:
         check_types(self)
         check_range(self, "accumulate steps_per_call checkpoint_steps", 1)
+        check_range(self, "checkpoint_minutes", 0)
         require(self.tpu or self.strategy != "tpu", "--strategy=tpu needs --tpu=NAME, or --tpu=local.")
         require(not self.tpu or self.strategy in ("auto", "tpu"), "--tpu needs --strategy=tpu.")

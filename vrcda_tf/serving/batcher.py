@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from vrcda_tf.inference.servable import Predict, Refused, Row, predict_apart
+from vrcda_tf.inference.servable import Predict, Refused, Row, predict_isolating_errors
 
 
 class _Job(NamedTuple):
@@ -37,7 +37,9 @@ class Batcher:
             jobs = self._take()
             self._on_batch(len(jobs))
             predict, signature, _ = jobs[0].kind
-            running = self._thread.submit(predict_apart, predict, signature, [job.item for job in jobs])
+            running = self._thread.submit(
+                predict_isolating_errors, predict, signature, [job.item for job in jobs]
+            )
             try:
                 results: Any = await asyncio.wrap_future(running)
             except Exception as error:  # These requests fail with it, and the later ones go on.

@@ -102,7 +102,7 @@ def _admit(servable: Servable, item: Any) -> Any:
     if not isinstance(item, bytes) or (servable.reads_any_photo and _pixel_count(item)):
         return item
     try:
-        return photos.admit(item)
+        return photos.validate_and_convert(item)
     except UserError as error:
         return type(error)(str(error))  # A copy, since the traceback would keep the decoded pixels alive.
 

@@ -27,6 +27,8 @@ class Client(Model):
         retries: Times to ask again when the server is busy, silent or away.
     """
 
+    is_remote = True
+
     def __init__(
         self, url: str, batch_size: int = BATCH_SIZE, timeout: float = 60.0, retries: int = 3
     ) -> None:
@@ -35,6 +37,11 @@ class Client(Model):
         require(0 <= retries <= 1000, f"--retries must be from 0 to 1,000, not {retries}.")
         self.address, self.retries = Address.parse(url), retries
         self._transport = _connect(self.address, timeout)
+
+    @property
+    def settings(self) -> dict[str, Any]:  # type: ignore[override]
+        """A server tells only its model's version."""
+        return {"version": self._transport.version()}
 
     def close(self) -> None:
         self._transport.close()

@@ -24,12 +24,14 @@ class Grpc:
         else:
             channel = grpc.insecure_channel(address.host, settings)
         self._channel, self._stub = channel, PredictionServiceStub(channel)
+        self._version: int | None = None  # That of the last answer.
 
     def close(self) -> None:
         self._channel.close()
 
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
         response = self._ask(self._stub.Predict, predict_request(self._model(signature), batch))
+        self._version = response.model_spec.version.value
         return rows({name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()})
 
     def input_names(self) -> list[str]:
@@ -39,6 +41,9 @@ class Grpc:
         signatures = get_model_metadata_pb2.SignatureDefMap()
         self._ask(self._stub.GetModelMetadata, request).metadata["signature_def"].Unpack(signatures)
         return list(signatures.signature_def[DEFAULT].inputs)
+
+    def version(self) -> int | None:
+        return self._version
 
     def _model(self, signature: str = "") -> model_pb2.ModelSpec:
         address = self._address

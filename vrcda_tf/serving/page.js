@@ -2,14 +2,14 @@
 (() => {
   "use strict";
 
-  const MAX_PHOTOS = 200; // At a time. The page keeps each one's picture.
+  const MAX_PHOTOS = 200; // In one drop. The page keeps each one's picture.
   const SLOW_SECONDS = 10; // After which the status says that the server is slow.
   const TIMEOUT_SECONDS = 120;
 
   const { element } = vrcda;
-  const [input, status, answers, list, result] = ["file", "status", "answers", "list", "result"].map((id) => document.getElementById(id));
+  const [input, status, list, result] = ["file", "status", "list", "result"].map((id) => document.getElementById(id));
   const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-  let job = new AbortController(); // Of the photos that were given last. Giving others ends it.
+  let queue = Promise.resolve(); // Each drop waits for the one before it.
 
   /** Sets the status line. `spoken` is for screen readers alone. */
   function say(text, { failed = false, spoken = "" } = {}) {
@@ -50,14 +50,17 @@
   // Asking the server.
 
   /** The server's answer, or an `error`. With `silent`, there was no answer at all. */
-  async function ask({ name, file }, signal) {
+  async function ask({ name, file }) {
+    const start = await file.slice(0, 1).text().catch(() => null);
+    if (!start) return { error: start === null ? "The browser could not read the file." : "The file is empty." };
+    if (start === "{") return { error: "The file holds text, and is not a photo." };
     const timeout = new AbortController();
     const timers = [
       setTimeout(() => say(`${name}: No answer after ${SLOW_SECONDS} s. The server is busy or stuck. Still waiting…`, { failed: true }), 1000 * SLOW_SECONDS),
       setTimeout(() => timeout.abort(), 1000 * TIMEOUT_SECONDS),
     ];
     try {
-      const response = await fetch("explain", { method: "POST", body: file, signal: AbortSignal.any([signal, timeout.signal]) });
+      const response = await fetch("explain", { method: "POST", body: file, signal: timeout.signal });
       const isJson = response.headers.get("Content-Type")?.includes("json"); // A proxy's error page is not.
       return isJson ? await response.json() : { error: `The server answered with status ${response.status}.` };
     } catch {
@@ -70,50 +73,41 @@
 
   // Showing the answers.
 
-  /** Adds a photo's row to the list. A click on it draws that photo, and the first is drawn at once. */
-  function addRow(name, { error, explanation, photo }) {
-    const text = element("span", {}, element("small", {}, name), " ", element("span", { dir: "auto" }, error ?? explanation.caption));
-    if (error) return list.append(element("li", {}, element("div", { class: "failed" }, text)));
-    const button = element("button", { type: "button" }, element("img", { src: photo, alt: "" }), text);
-    list.append(element("li", {}, button));
+  /** Adds a photo's row to the list. A click on it draws that photo. With `atOnce`, that happens now. */
+  function addRow(name, { error, explanation, photo }, atOnce) {
+    const text = element("span", {}, element("small", {}, name), " ", element("span", { dir: "auto" }, error ?? explanation.caption), explanation && vrcda.confidence(explanation));
+    const content = error ? element("div", { class: "failed" }, text) : element("button", { type: "button" }, element("img", { src: photo, alt: "" }), text);
+    list.append(element("li", {}, content));
+    if (atOnce) list.scrollTo(content.offsetLeft, content.offsetTop);
+    if (error) return;
     function draw() {
-      for (const other of list.querySelectorAll("button")) other.setAttribute("aria-current", other === button);
+      for (const other of list.querySelectorAll("button")) other.setAttribute("aria-current", other === content);
       vrcda.draw(result, explanation, photo);
     }
-    button.addEventListener("click", () => {
+    content.addEventListener("click", () => {
       draw();
       result.querySelector(".vrcda-readout").scrollIntoView({ block: "nearest" });
     });
-    if (!result.firstChild) draw();
+    if (atOnce) draw();
   }
 
-  function clear() {
-    list.replaceChildren();
-    result.replaceChildren();
-    answers.inert = false;
-    scrollTo(0, 0);
-  }
-
-  async function captionOne(photo, signal) {
+  async function captionOne(photo) {
     say(`Captioning ${photo.name}…`);
-    const { error, explanation, photo: picture } = await ask(photo, signal);
-    if (signal.aborted) return;
-    clear();
-    if (error) return say(`${photo.name}: ${error}`, { failed: true });
-    vrcda.draw(result, explanation, picture);
-    say(photo.name, { spoken: `: ${explanation.caption}` });
+    const answer = await ask(photo);
+    addRow(photo.name, answer, true);
+    scrollTo(0, 0);
+    if (answer.error) say(`${photo.name}: ${answer.error}`, { failed: true });
+    else say(photo.name, { spoken: `: ${answer.explanation.caption}` });
   }
 
-  async function captionMany(photos, others, signal) {
+  async function captionMany(photos, others) {
     const notes = [others > 0 && `Passed over ${counted(others, "other file")}.`];
     if (photos.length > MAX_PHOTOS) notes.push(`This page takes ${MAX_PHOTOS} at a time. For more, use vrcda caption.`);
     let captioned = 0;
     for (const [position, photo] of photos.slice(0, MAX_PHOTOS).entries()) {
       say(`Captioning ${position + 1} of ${photos.length}…`);
-      const answer = await ask(photo, signal);
-      if (signal.aborted) return;
-      if (position === 0) clear();
-      addRow(photo.name, answer);
+      const answer = await ask(photo);
+      addRow(photo.name, answer, captioned === 0);
       if (!answer.error) captioned++;
       if (answer.silent) {
         notes.push(answer.error);
@@ -125,10 +119,7 @@
   }
 
   function caption({ photos, others = 0 }) {
-    job.abort();
-    job = new AbortController();
-    answers.inert = true;
-    return photos.length === 1 && !others ? captionOne(photos[0], job.signal) : captionMany(photos, others, job.signal);
+    queue = queue.finally(() => (photos.length === 1 && !others ? captionOne(photos[0]) : captionMany(photos, others)));
   }
 
   async function receive(transfer) {

@@ -3,10 +3,12 @@
 import os
 import socket
 import threading
+from collections.abc import Sequence
 
 import uvicorn
 
 from tfrecords_tools.io.errors import UserError, require
+from vrcda_tf.serving import hosts
 from vrcda_tf.serving.limits import Limits
 from vrcda_tf.serving.service import Service
 from vrcda_tf.serving.versions import Versions
@@ -29,12 +31,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 class Server:
     def __init__(
-        self, listener: socket.socket, versions: Versions, limits: Limits = Limits(), access_log: bool = False
+        self,
+        listener: socket.socket,
+        versions: Versions,
+        limits: Limits = Limits(),
+        access_log: bool = False,
+        allowed_hosts: Sequence[str] = (),
     ) -> None:
         self._listener, self._versions = listener, versions
         host, port = listener.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         app = Service(versions, limits, access_log).app
+        app = hosts.guarded(app, allowed_hosts) if hosts.is_loopback(host) else app
         self._uvicorn = uvicorn.Server(
             # uvicorn's own `log_config` would close every log handler of the process.
             uvicorn.Config(

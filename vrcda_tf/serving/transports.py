@@ -1,6 +1,7 @@
 """How the client talks to a server, and TF Serving's REST protocol."""
 
 import base64
+import contextlib
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -30,6 +31,8 @@ class Transport(Protocol):
 
     def input_names(self) -> list[str]: ...
 
+    def version(self) -> int | None: ...
+
     def close(self) -> None: ...
 
 
@@ -51,6 +54,12 @@ class Rest:
     def input_names(self) -> list[str]:
         signatures = self._ask("GET", "/metadata")["metadata"]["signature_def"]["signature_def"]
         return list(signatures[DEFAULT]["inputs"])
+
+    def version(self) -> int | None:
+        with contextlib.suppress(ValueError, LookupError, TypeError):
+            statuses = self._ask("GET", "")["model_version_status"]
+            return max(int(status["version"]) for status in statuses if status["state"] == "AVAILABLE")
+        return None
 
     def _ask(self, method: str, suffix: str, **content: Any) -> Any:
         try:

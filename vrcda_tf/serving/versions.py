@@ -22,6 +22,7 @@ POLL_SECONDS = 1.0
 class Version(NamedTuple):
     number: int
     servable: Servable
+    stamps: Any = None  # What its files were when it was loaded.
 
 
 class Versions:
@@ -33,9 +34,10 @@ class Versions:
         options: Mapping[str, Any],
         checkpoint: Checkpoint = "best",
         encoder_precision: EncoderPrecision | None = None,
+        names: str | None = None,
     ) -> None:
         """Loads the first model to serve. The arguments are those of `loading.load`."""
-        self._settings = (options, checkpoint, encoder_precision)
+        self._settings = (options, checkpoint, encoder_precision, names)
         self._ended: dict[int, str] = {}  # Why each other version is not served: "" if it was replaced.
         self._broken: dict[int, Any] = {}  # What a version's files were when it failed to load.
         paths = loading.locate(location)
@@ -48,13 +50,16 @@ class Versions:
             self.current = self._load(int(name) if name.isdecimal() and Export.exists(paths[0]) else 1, paths)
 
     def statuses(self) -> list[dict[str, Any]]:
-        """As TF Serving lists them, the newest first."""
-        current = self.current.number
+        """As TF Serving lists them, the newest first. A cause does not give the folder away."""
+        current, folder = self.current.number, os.path.join(self._export_dir or "", "")
         return [
             {
                 "version": str(number),
                 "state": "AVAILABLE" if number == current else "END",
-                "status": {"error_code": "UNKNOWN" if error else "OK", "error_message": error},
+                "status": {
+                    "error_code": "UNKNOWN" if error else "OK",
+                    "error_message": error.replace(folder, ""),
+                },
             }
             for number, error in sorted((self._ended | {current: ""}).items(), reverse=True)
         ]
@@ -67,11 +72,12 @@ class Versions:
                 continue
 
     def refresh(self, export_dir: str) -> None:
-        """Moves to the newest version that loads. A broken one is tried again when its files change."""
+        """Moves to the newest version that loads. Any version is loaded again when its files change."""
         for number, path in sorted(export_folder.versions(export_dir).items(), reverse=True):
-            if number == self.current.number:
+            is_current, stamps = number == self.current.number, _stamps(path)
+            if is_current and stamps in (self.current.stamps, self._broken.get(number)):
                 return
-            if self._broken.get(number) == _stamps(path):
+            if self._broken.get(number) == stamps:
                 continue
             if version := self._try(number, path):
                 self._ended = self._ended | {self.current.number: ""}
@@ -80,6 +86,8 @@ class Versions:
                 gc.collect()  # A loaded graph holds cycles.
                 return
             self._tell_of_failure(number)
+            if is_current:  # Its files are being replaced, and the loaded copy still serves.
+                return
 
     def _load_first(self, found: Mapping[int, str]) -> Version:
         for number, path in sorted(found.items(), reverse=True):
@@ -93,7 +101,7 @@ class Versions:
         """The version, or None if it does not load. Its status then has the cause."""
         stamps = _stamps(path)
         try:
-            return self._load(number, path)
+            return self._load(number, path)._replace(stamps=stamps)
         except Exception as error:  # Whatever is wrong with it, another version may serve.
             cause = str(error) if isinstance(error, UserError) else f"{path} does not load: {error}"
             self._broken[number] = stamps

@@ -12,8 +12,8 @@ from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import converted
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf.runs import features, photo_keys
-from vrcda_tf.runs.run import DataSource
+from vrcda_tf.runs import photo_keys
+from vrcda_tf.runs.run import DataSource, describe_features
 
 DataDirs = paths.Path | DataFolder | Sequence[paths.Path | DataFolder]
 MAX_WEIGHT = 1000
@@ -87,8 +87,7 @@ class TrainingData:
     @functools.cached_property
     def photo_keys(self) -> list[np.ndarray]:
         """The `photo_keys` of each trained folder's training images."""
-        pairs = zip(self.trained, self.images_by_folder, strict=True)
-        return [photo_keys.of(data, images) for (data, _), images in pairs]
+        return [photo_keys.of_split(data, "train") for data, _ in self.trained]
 
     def name(self, data: DataFolder) -> str:
         """The shortest end of a folder's path that tells it from the others."""
@@ -110,7 +109,7 @@ def _require_compatible(data: DataFolder, others: Sequence[DataFolder]) -> None:
     for other in others:
         require(
             (data.encoder, data.channels) == (other.encoder, other.channels),
-            f"{other.path} has {features.describe(other)}, and {data.path} has {features.describe(data)}. "
+            f"{other.path} has {describe_features(other)}, and {data.path} has {describe_features(data)}. "
             "The data folders of a run must share an encoder and a grid. Prepare them alike.",
         )
         require(

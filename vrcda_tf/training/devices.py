@@ -19,11 +19,15 @@ from vrcda_tf.runs.settings import Hardware
 class Devices:
     """A `tf.distribute` strategy, and the few things that training asks of it."""
 
-    def __init__(self, hardware: Hardware) -> None:
+    def __init__(self, hardware: Hardware, strategy: tf.distribute.Strategy | None = None) -> None:
         devices.enable_memory_growth()
         if hardware.deterministic:
             tf.config.experimental.enable_op_determinism()
-        self.hardware, self.strategy = hardware, _strategy(hardware.strategy, hardware.tpu)
+        self.hardware, self.strategy = hardware, strategy or _strategy(hardware.strategy, hardware.tpu)
+        # Each call waits for the device and plots a point, which would starve a fast one.
+        self.steps_per_call = hardware.steps_per_call or (
+            20 if hardware.tpu or devices.has_accelerator() else 1
+        )
         self.replicas = self.strategy.num_replicas_in_sync
         self.several_workers = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self.is_chief = not self.several_workers or self.strategy.extended.should_checkpoint
@@ -49,15 +53,19 @@ class Devices:
         if message and self.is_chief:
             tqdm.tqdm.write(message, sys.stderr)
 
-    def spread(self, function: Callable[..., Any]) -> "Spread":
-        return Spread(self.strategy, function)
+    def distribute(self, function: Callable[..., Any]) -> "DistributedFunction":
+        return DistributedFunction(self.strategy, function)
+
+    def barrier(self) -> None:
+        """Waits for every worker."""
+        self.agree(0)
 
     def agree(self, number: int) -> bool:
         """Waits for every worker, and says whether all came with the same number."""
-        return len(set(self.spread(tf.identity)(np.full(self.replicas, number, np.float32)))) == 1
+        return len(set(self.distribute(tf.identity)(np.full(self.replicas, number, np.float32)))) == 1
 
 
-class Spread:
+class DistributedFunction:
     """Calls a function with a share of the rows on each replica. Every worker gets all results, in order."""
 
     def __init__(self, strategy: tf.distribute.Strategy, function: Callable[..., Any]) -> None:

@@ -42,6 +42,8 @@ def _explain(error: OSError | tf.errors.OpError, run: Run, several_workers: bool
             if is_full and not files.is_remote(folder):
                 return f"Could not write to {folder} ({reason}). Make room, {_AGAIN}"
             return f"Could not read or write {folder} ({reason}). Check that storage, {_AGAIN}"
+    if "could not find registered transfer manager" in text:
+        return f"This build of TensorFlow compiles only for a TPU. Give --tpu=local, or --noxla, {_AGAIN}"
     if isinstance(error, tf.errors.ResourceExhaustedError):
         return f"Out of memory ({reason}). Raise --accumulate, {_AGAIN}"
     if isinstance(error, _BROKEN_OFF) and several_workers:

@@ -11,8 +11,7 @@ from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import converted, distribute
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ARCHITECTURE, ModelConfig
-from vrcda_tf.runs import recipes
-from vrcda_tf.runs.recipes import version_0_1
+from vrcda_tf.runs import recipes, upgrade
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Hardware, Training
 from vrcda_tf.training import batch_sizes, recipe_choice, run_setup
@@ -84,7 +83,7 @@ def _resolve(
     if not (stored or recipe):
         recipe, from_recipe = recipe_choice.choose(data, given)
     elif stored and recipe:  # The recipe may have changed since the run began.
-        known = version_0_1.RECIPES if stored.recipes is None else stored.recipes
+        known = upgrade.FORMAT_1_RECIPES if stored.recipes is None else stored.recipes
         from_recipe = dict(known.get(recipe, from_recipe))
 
     model, training = distribute(from_recipe | dict(given), ModelConfig, Training)

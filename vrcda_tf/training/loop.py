@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import math
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -35,7 +37,9 @@ class Loop:
 
     def run(self, progress: Progress, steps: Steps, optimizer: Optimizer, batches: Iterator[Batch]) -> None:
         """Trains until the phase is over. After a signal, it saves and raises `Interrupted`."""
-        phase, every = progress.phase, self.devices.hardware.checkpoint_steps
+        phase, hardware, saved = progress.phase, self.devices.hardware, time.monotonic()
+        every = hardware.checkpoint_steps or sys.maxsize
+        seconds = math.inf if hardware.checkpoint_steps else 60 * hardware.checkpoint_minutes
         total = self.settings.epochs(phase) * self.epoch_steps
         hidden = None if self.devices.is_chief else True  # None hides it where there is no terminal.
         with tqdm.tqdm(desc=phase, total=total, initial=progress.step, unit="step", disable=hidden) as bar:
@@ -51,8 +55,14 @@ class Loop:
                 bar.update(count)
                 if count == left and not stop:
                     self._end_epoch(progress, pace() * (total - progress.step) / 60)
-                if count == left or stop or progress.all_steps % every == 0:
+                if (
+                    count == left
+                    or stop
+                    or progress.all_steps % every == 0
+                    or time.monotonic() - saved > seconds
+                ):
                     self.writer.save(progress, optimizer.weights, optimizer.variables)
+                    saved = time.monotonic()
                 if stop:
                     self.devices.say(f"Saved at {phase} step {progress.step}. The same command resumes.")
                     raise Interrupted((self.signals or [signal.SIGTERM])[0])

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import sys
 from collections.abc import Iterator, Sequence
 
 import filelock
@@ -12,7 +11,6 @@ from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ARCHITECTURE, ModelConfig, adds_context_pass
-from vrcda_tf.runs import provenance, shipped
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.run import HISTORY, Recipes, Run
 from vrcda_tf.runs.settings import PHASES, Training
@@ -33,7 +31,6 @@ _FIXED = (
     "tune_encoder",
     "min_epoch_updates",
 )
-_SHIPPED_IN_0_1 = {"model": "vrcda", "width": 256, "beta": "softmax"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,8 +65,6 @@ def plan(request: Request, stored: Run | None) -> tuple[Run, TrainingText]:
     """
     data, settings = request.data, request.settings
     source = Run.open(settings.init_from) if settings.init_from and not stored else None
-    if settings.init_from == shipped.NAME and (earlier := stored or source):
-        request = dataclasses.replace(request, config=_fitting_shipped(request.config, earlier, not stored))
     if stored:
         _require_resumable(stored, request)
     elif source:
@@ -93,9 +88,10 @@ def plan(request: Request, stored: Run | None) -> tuple[Run, TrainingText]:
     facts = (main.encoder, regions, main.channels, absolute(main), main.fingerprint, data.sources)
     needed = tuple(plugins.needed(request.config, settings.reward))
     run = Run(request.path, text.config, settings, text.vocabulary, *facts, request.recipes, needed)
-    run = dataclasses.replace(
-        run, tuned_blocks=max(settings.tune_encoder, earlier.tuned_blocks if earlier else 0)
-    )
+    if earlier:
+        epochs = earlier.earlier_epochs if stored else earlier.all_epochs()
+        run = dataclasses.replace(run, tuned_blocks=earlier.tuned_blocks, earlier_epochs=epochs)
+    run = dataclasses.replace(run, tuned_blocks=max(settings.tune_encoder, run.tuned_blocks))
     _require_tunable(run, data)
     return run, text
 
@@ -130,33 +126,6 @@ def claimed(path: str) -> Iterator[None]:
                     f"Another trainer is using {path}. Stop it, or give another --run_dir."
                 ) from None
         yield
-
-
-def _fitting_shipped(config: ModelConfig, earlier: Run, is_new: bool) -> ModelConfig:
-    """Keeps a command that fine-tunes the shipped model working when a release replaces that model.
-
-    Args:
-        config: The model that is asked for.
-        earlier: The run that is resumed, or else the shipped model.
-        is_new: Whether the run is new.
-
-    Returns:
-        The config, with the earlier run's architecture wherever it names a default or a shipped model's.
-    """
-    shipped_now = Run.open(shipped.NAME).config
-    if config == shipped_now and not is_new:
-        return earlier.config
-    stale = (_SHIPPED_IN_0_1, dataclasses.asdict(ModelConfig()), dataclasses.asdict(shipped_now))
-    changes = {
-        name: getattr(earlier.config, name)
-        for name in ARCHITECTURE
-        if (value := getattr(config, name)) != getattr(earlier.config, name)
-        and any((name, value) in known.items() for known in stale)
-    }
-    if changes and is_new:
-        flags = " ".join(f"--{name}={value}" for name, value in changes.items())
-        print(f"The shipped model has {flags}, so this run has too.", file=sys.stderr)
-    return dataclasses.replace(config, **changes)
 
 
 def _require_tunable(run: Run, data: TrainingData) -> None:
@@ -212,7 +181,7 @@ def _require_resumable(run: Run, request: Request) -> None:
     _require_same(run, run.config, request.config, names, remedy)
     grouping = ["captions_per_image"] if run.training.all_captions else []  # It sets the length of an epoch.
     _require_same(run, run.training, request.settings, [*_FIXED, *grouping], remedy)
-    provenance.require_own_vocabulary(run)
+    run.require_own_vocabulary()
 
 
 def _require_same(run: Run, old: object, new: object, names: Sequence[str], remedy: str) -> None:

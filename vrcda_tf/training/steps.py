@@ -42,7 +42,7 @@ class Steps:
         self._weights = {name: x for name, x in optimizer.trainable.items() if name not in tuned}
         self._encoder_weights = {name: x for name, x in optimizer.trainable.items() if name in tuned}
         self._strategy, self._passes = devices.strategy, devices.hardware.accumulate
-        self.most_steps = devices.hardware.steps_per_call
+        self.most_steps = devices.steps_per_call
         self.gradients = devices.compile(self._gradients)
         self._apply = devices.compile(optimizer.apply)
         self._run = tf.function(self._loop, autograph=False)

@@ -82,7 +82,7 @@ def _starting_vocabulary(tokenizer: Tokenizer, source: Run | None) -> Vocabulary
         tokenizer == source.vocabulary.tokenizer,
         f"{source.path} splits words by --tokenizer={source.vocabulary.tokenizer}. Leave that flag out.",
     )
-    return source.vocabulary
+    return dataclasses.replace(source.vocabulary, sentences=False)
 
 
 def _without_outliers(

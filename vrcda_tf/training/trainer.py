@@ -68,9 +68,6 @@ def train(
     """
     path = paths.expand(run_dir)
     data, stored = TrainingData.open(data_dir), run_setup.resumable(path)
-    earlier = stored or (Run.open(settings.init_from) if settings.init_from else None)
-    if earlier and config.beta == ModelConfig().beta:  # The default may have changed since that run began.
-        config = dataclasses.replace(config, beta=earlier.config.beta)
     with signals.exiting():
         return fit(Request(path, data, config, settings, stored.recipes if stored else {}), hardware)
 
@@ -83,7 +80,7 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
     trainer = Trainer(run, request.data, corpus.encode(text.tokens, run.vocabulary), devices, on_epoch)
     with (
         failures.explained(run, devices.several_workers),
-        pipeline.naming_damage(*request.data.folders),
+        pipeline.report_corrupt_shards(*request.data.folders),
         contextlib.ExitStack() as held,
     ):
         # These may still find a mistake in the settings, so they come before anything is written.
@@ -109,7 +106,7 @@ def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -
         writer = held.enter_context(contextlib.closing(RunWriter(run, devices.is_chief)))
         writer.begin(progress, photos)
         trainer.train(progress, arrays, writer)
-        devices.agree(0)  # No worker leaves while another may still need it.
+        devices.barrier()  # No worker leaves while another may still need it.
     return run
 
 
@@ -190,7 +187,7 @@ class Trainer:
             for phase in phases:
                 steps, optimizer = self.steps(phase)
                 if phase != progress.phase:
-                    devices.agree(0)  # The chief has written the best weights.
+                    devices.barrier()  # The chief has written the best weights.
                     weights.assign(variables, run.read_weights("xe") if progress.history else arrays)
                     progress.phase, progress.step, progress.totals = phase, 0, {}
                 elif progress.step:

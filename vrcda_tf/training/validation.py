@@ -58,7 +58,7 @@ class Validation:
         def forward(images: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return decode(tuning.regions(images) if tuning else images, mask, captions)
 
-        self.forward = devices.spread(forward)
+        self.forward = devices.distribute(forward)
 
     def __call__(self) -> Result:
         """The first folder's scores, and if there are more folders, each one's under `folders`."""

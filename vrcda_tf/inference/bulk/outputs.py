@@ -1,5 +1,6 @@
 """Writes captions as CSV, JSON lines or a COCO results file, by the file's extension."""
 
+import contextlib
 import csv
 import io
 import json
@@ -7,9 +8,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tfrecords_tools.io import files, storage
+from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import require
-from vrcda_tf.inference.bulk.sources import Image, Ranked
+from vrcda_tf.inference.bulk.sources import Image
+from vrcda_tf.inference.caption import Ranked
 
 Captions = Mapping[Image, Ranked]
 
@@ -17,18 +20,12 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def require_usable(path: str) -> None:
-    """Refuses an unknown extension, and a file that holds anything but an earlier job's captions."""
+    """Refuses an unknown extension, and any file but an earlier job's that is unchanged."""
     require(
         _extension(path) in _FORMATS, f"Give --out a name that ends in {', '.join(_FORMATS)}, not {path!r}."
     )
     require(not files.is_folder(path), f"{path} is a folder. Give --out a file.")
-    if files.exists(path):
-        with files.open_bytes(path) as file:
-            start = file.read(2**16)
-        require(
-            b"log_prob" in start or not start,
-            f"{path} exists, and `vrcda caption` did not write it. Give --out another name, or remove it.",
-        )
+    _require_replaceable(path)
     if not files.is_remote(path):
         files.make_folder(folder := os.path.dirname(path) or ".")
         require(os.access(folder, os.W_OK), f"{folder} cannot be written to. Give --out another folder.")
@@ -37,7 +34,25 @@ def require_usable(path: str) -> None:
 def write(path: str, captions: Captions) -> None:
     """Writes a UTF-8 file that appears whole or not at all."""
     text = _FORMATS[_extension(path)](captions)
-    storage.write_bytes(path, text.encode(errors="backslashreplace"))  # A file's name may not be UTF-8.
+    content = text.encode(errors="backslashreplace")  # A file's name may not be UTF-8.
+    _require_replaceable(path)
+    storage.write_bytes(path, content)
+    with contextlib.suppress(OSError):  # Without the mark, the file is only kept safe.
+        storage.write_bytes(_mark(content), b"")
+
+
+def _require_replaceable(path: str) -> None:
+    content = files.read_bytes(path) if files.exists(path) else b""
+    require(
+        not content or files.exists(_mark(content)),
+        f"{path} exists, and `vrcda caption` did not write it as it is now. Give --out another name, or "
+        "remove it.",
+    )
+
+
+def _mark(content: bytes) -> str:
+    """An empty file in the user's cache, which says that this content was written here."""
+    return os.path.join(paths.cache_folder(), "captions", short_digest(content))
 
 
 def identity(image: Image) -> dict[str, Any]:
@@ -45,15 +60,19 @@ def identity(image: Image) -> dict[str, Any]:
     return {"image": image.name} | ({} if image.id is None else {"image_id": image.id})
 
 
-def alternatives(ranked: Ranked) -> dict[str, Any]:
+def confidence(ranked: Ranked) -> dict[str, float]:
+    return {} if ranked.confidence is None else {"confidence": round(ranked.confidence, 3)}
+
+
+def alternatives(n_best: list[tuple[str, float]]) -> dict[str, Any]:
     """The fields that hold the n best captions, if there are several."""
-    captions, log_probs = zip(*ranked, strict=True)
-    return {"captions": captions, "log_probs": log_probs} if len(ranked) > 1 else {}
+    captions, log_probs = zip(*n_best, strict=True)
+    return {"captions": captions, "log_probs": log_probs} if len(n_best) > 1 else {}
 
 
 def _fields(ranked: Ranked) -> dict[str, Any]:
-    ranked = [(caption, round(log_prob, 4)) for caption, log_prob in ranked]
-    return {"caption": ranked[0][0], "log_prob": ranked[0][1], **alternatives(ranked)}
+    n_best = [(caption, round(log_prob, 4)) for caption, log_prob in ranked.n_best]
+    return {"caption": ranked.text, "log_prob": n_best[0][1], **confidence(ranked), **alternatives(n_best)}
 
 
 def _json_lines(captions: Captions) -> str:
@@ -73,13 +92,15 @@ def _coco(captions: Captions) -> str:
 def _csv(captions: Captions) -> str:
     """A row for each of the n best captions. A path that starts like a formula gets `./` before it."""
     rows = [
-        identity(image) | {"image": _as_text(image.name, "./")} | _fields([caption])
+        identity(image)
+        | {"image": _as_text(image.name, "./")}
+        | _fields(Ranked([one], None if rank else ranked.confidence))
         for image, ranked in captions.items()
-        for caption in ranked
+        for rank, one in enumerate(ranked.n_best)
     ]
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(rows[0])
-    writer.writerows([_as_text(cell) for cell in row.values()] for row in rows)
+    writer = csv.DictWriter(text := io.StringIO(), rows[0])
+    writer.writeheader()
+    writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
     return text.getvalue()
 
 

@@ -10,13 +10,14 @@ from tfrecords_tools.io import files, photos
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.matching import Matcher
 from tfrecords_tools.io.names import some
+from tfrecords_tools.io.paths import expand
 from vrcda_tf.inference import servable
+from vrcda_tf.inference.caption import Ranked
 from vrcda_tf.inference.model import Model
 
 if TYPE_CHECKING:
     from tfrecords_tools.annotations import CaptionedImage
 
-Ranked = list[tuple[str, float]]  # An image's n best captions with their log-probabilities, the best first.
 Report = Callable[[str], None]
 
 
@@ -35,6 +36,9 @@ class Source(Protocol):
     def key(self, image: Image) -> str:
         """Identifies an image's content, so that a resumed job knows whether its caption still holds."""
 
+    def has_vanished(self, image: Image) -> bool:
+        """Whether an image that was there at the start is gone, as when a drive is unplugged."""
+
     def probe(self, model: Model) -> Ranked | UserError:
         """Captions one fixed input, by which a resumed job knows whether the model is the same."""
 
@@ -47,6 +51,7 @@ class Photos:
     ) -> None:
         found = photos.find(paths, report)
         self.images = [Image(path) for path in found] if listed is None else _with_ids(found, listed, report)
+        self._never_there = {path for path in map(expand, paths) if not files.exists(path)}
 
     def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
         return zip(images, model.ranked(image.name for image in images), strict=True)
@@ -54,6 +59,10 @@ class Photos:
     def key(self, image: Image) -> str:
         path = image.name if files.is_remote(image.name) else os.path.abspath(image.name)
         return f"{path} {files.size(path)} {files.modified(path)}" if files.exists(path) else path
+
+    def has_vanished(self, image: Image) -> bool:
+        is_broken_link = os.path.islink(image.name)
+        return not (image.name in self._never_there or is_broken_link or files.exists(image.name))
 
     def probe(self, model: Model) -> Ranked | UserError:
         return next(model.ranked([servable.example_photo()]))
@@ -78,6 +87,9 @@ class Features:
 
     def key(self, image: Image) -> str:
         return f"{self._path} {image.id} {image.name}"
+
+    def has_vanished(self, image: Image) -> bool:
+        return False
 
     def probe(self, model: Model) -> Ranked | UserError:
         return next(model.ranked_features([self._first]))

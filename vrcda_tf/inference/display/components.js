@@ -124,6 +124,12 @@ var vrcda = (() => {
     return element("span", { dir: "auto" }, pieces, text);
   }
 
+  /** How likely the caption is to name the thing in the photo, if the model says. */
+  function confidence({ confidence: chance, doubtful }) {
+    if (chance === undefined) return null;
+    return part("small", doubtful ? "doubtful" : "confidence", {}, ` ${doubtful ? "Doubtful: " : ""}${percent(chance)} sure`);
+  }
+
   function tile(explanation, photo, word) {
     const beta = explanation.beta?.[word];
     return part(
@@ -194,7 +200,7 @@ var vrcda = (() => {
 
   function layout(explanation, photo) {
     const { caption, words, draft, draft_words: draftWords } = explanation;
-    const line = (name, label, text) => part("p", name, {}, draft !== undefined && part("span", "label", {}, label), text);
+    const line = (name, label, ...text) => part("p", name, {}, draft !== undefined && part("span", "label", {}, label), text);
     const marked = (key) => (text, position) => element("span", { [key]: position }, text);
     const tiles = part("div", "tiles", { role: "radiogroup", "aria-label": "Words", tabindex: -1 }, words.map((_, word) => tile(explanation, photo, word)));
     const written = words.length > 0;
@@ -202,7 +208,7 @@ var vrcda = (() => {
       "div", "layout", {},
       part(
         "div", "stage", {},
-        line("caption", "Final", written ? sentence(caption, words, marked("data-word")) : element("i", {}, "The caption is empty.")),
+        line("caption", "Final", written ? sentence(caption, words, marked("data-word")) : element("i", {}, "The caption is empty."), confidence(explanation)),
         part("div", "view", {}, picture(photo, caption), part("p", "readout", { "aria-live": "polite" })),
       ),
       draft !== undefined && line("draft", "Draft", sentence(draft, draftWords, marked("data-source"))),
@@ -282,5 +288,5 @@ var vrcda = (() => {
     if (keyHandlers.get(parent)?.(key, target.closest?.(".vrcda-tiles"))) event.preventDefault();
   });
 
-  return { draw, element };
+  return { confidence, draw, element };
 })();

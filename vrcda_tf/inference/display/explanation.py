@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vrcda_tf.inference import trees
+from vrcda_tf.inference.caption import DOUBTFUL
 
 
 def explain(details: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,7 +21,8 @@ def explain(details: Mapping[str, Any]) -> dict[str, Any]:
         With attention: for each word its `peaks`, the largest weight, and its `attention`, one byte a region
         in base64, where 255 stands for the peak. If the regions' places are known: `grid` (rows, columns),
         or else `boxes`.
-        If the model has them: `beta`; `draft`, `draft_words` and `draft_attention`; `distances`, `tree` and
+        If the model has them: `confidence`, and whether it is `doubtful`; `beta`;
+        `draft`, `draft_words` and `draft_attention`; `distances`, `tree` and
         its `departure` from right-branching.
     """
     words = _words(details["words"])
@@ -33,6 +35,9 @@ def explain(details: Mapping[str, Any]) -> dict[str, Any]:
         "words": words,
         "probabilities": _rounded(np.exp(per_word("word_log_probs"))),
     }
+    if "confidence" in details:
+        confidence = float(details["confidence"])
+        explanation |= {"confidence": round(confidence, 3), "doubtful": confidence < DOUBTFUL}
     if "attention" in details:
         explanation |= _attention(per_word("attention"), details.get("boxes"))
     if "beta" in details:

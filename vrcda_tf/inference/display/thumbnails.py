@@ -14,7 +14,7 @@ _TRIES = ((512, 92), (512, 75), (448, 62), (384, 50), (288, 45), (192, 40), (128
 
 def data_url(photo: bytes, max_length: int = MAX_LENGTH) -> str:
     """The photo, upright as the encoder saw it, in the best of a few sizes that fits, or the smallest."""
-    with Image.open(io.BytesIO(photos.admit(photo))) as image:
+    with Image.open(io.BytesIO(photos.validate_and_convert(photo))) as image:
         for side, quality in _TRIES:
             image.thumbnail((side, side))
             image.save(small := io.BytesIO(), "WEBP", quality=quality, method=3)

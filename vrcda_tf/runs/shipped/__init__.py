@@ -12,5 +12,9 @@ FOLDER = os.path.dirname(__file__)
 
 
 def resolve(path: str) -> str:
-    """The name stands for this folder, unless the user has a folder of that name."""
+    """The folder of a model. `shipped` is this one, unless the user has a folder of that name."""
+    if path.startswith("hf://"):
+        from tfrecords_tools.encoders import hub
+
+        return hub.folder(path)
     return FOLDER if path == NAME and not files.exists(path) else path

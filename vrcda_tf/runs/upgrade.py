@@ -1,8 +1,21 @@
-"""The recipes as they were in version 0.1, whose runs did not store theirs. Such a run resumes with these."""
+"""What a run folder of format 1 did not store."""
 
 from typing import Any
 
-RECIPES: dict[str, dict[str, Any]] = {
+from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text.vocabulary import Vocabulary
+from vrcda_tf.runs.settings import Training
+
+
+def is_own_vocabulary(vocabulary: Vocabulary, training: Training, data: DataFolder) -> bool:
+    """Checks a vocabulary that has no digest, by building it again from the run's data."""
+    captions = vocabulary.tokenize([text for image in data.images("train") for text in image.captions])
+    built = Vocabulary.build([*filter(None, captions)], training.min_count).words
+    return set(built) <= set(vocabulary.words) if training.init_from else built == vocabulary.words
+
+
+# Such a run resumes with its recipe as it was then.
+FORMAT_1_RECIPES: dict[str, dict[str, Any]] = {
     "finetune": {"init_from": "shipped", "xe_epochs": 10, "scst_epochs": 0, "learning_rate": 0.0003},
     "flickr8k": {
         "width": 256,

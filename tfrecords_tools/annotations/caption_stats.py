@@ -27,7 +27,7 @@ class Counts:
 
 
 @dataclasses.dataclass(frozen=True)
-class Census:
+class CaptionStats:
     tokenizer: Tokenizer
     min_count: int
     tokens: int  # In the vocabulary, without the end and the unknown word.
@@ -39,7 +39,7 @@ class Census:
         images: Sequence[CaptionedImage],
         tokenizer: TokenizerChoice | None = None,
         min_count: int | None = None,
-    ) -> "Census":
+    ) -> "CaptionStats":
         """The tokenizer and the vocabulary come from the training split alone, as in training."""
         members = {split: [i for i in images if i.split == split] for split in ("train", "val", "test")}
         captions = {split: [c for i in held for c in i.captions] for split, held in members.items()}

@@ -1,0 +1,43 @@
+"""The shipped model as a LiteRT export in the user's cache, which starts without TensorFlow."""
+
+import glob
+import importlib.metadata
+import os
+import sys
+
+from tfrecords_tools.encoders import EncoderPrecision
+from tfrecords_tools.io import files, paths, process
+from tfrecords_tools.io.digests import short_digest
+from vrcda_tf.exporting import exporter
+from vrcda_tf.inference import export_folder
+from vrcda_tf.runs import shipped
+
+
+def shipped_export(precision: EncoderPrecision) -> str | None:
+    """The export's folder, written on first use. None if TensorFlow is the better way, or the only one."""
+    if precision == "bfloat16" or (precision == "float32" and process.has_nvidia_gpu()):
+        return None
+    stem = os.path.join(paths.cache_folder(), f"shipped-{precision}")
+    if export_folder.versions(folder := f"{stem}-{_fingerprint()}"):
+        return folder
+    try:
+        for outdated in set(glob.glob(f"{glob.escape(stem)}-*")) - {folder}:
+            files.remove(outdated)
+        files.make_folder(folder)
+        print("Converting the shipped model, so that it starts quickly. This happens once.", file=sys.stderr)
+        exporter.export(shipped.FOLDER, folder, format="litert", encoder_precision=precision)
+    except OSError as error:
+        print(
+            f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.", file=sys.stderr
+        )
+        return None
+    return folder
+
+
+def _fingerprint() -> str:
+    stored = sorted(
+        glob.glob(os.path.join(glob.escape(shipped.FOLDER), "*.[jn][sp]*"))
+    )  # .json, .npy and .npz
+    return short_digest(
+        b"".join([importlib.metadata.version("vrcda").encode(), *map(files.read_bytes, stored)])
+    )

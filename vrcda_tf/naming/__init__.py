@@ -1,0 +1,1 @@
+"""Names that no training caption holds, which SigLIP finds in the photo."""
