@@ -21,8 +21,8 @@ from vrcda_tf.training.trainer import Trainer
 
 def compiled(data: TrainingData, model: str, settings: Training) -> Callable[[float], str]:
     """Compiles a step. Returns a function that times it, with its input pipeline, for so many seconds."""
-    run, words = run_setup.plan(run_setup.Request("", data, ModelConfig(model), settings, {}), None)
-    trainer = Trainer(run, data, corpus.encode(words, run.vocabulary), Devices(Hardware()))
+    run, text = run_setup.plan(run_setup.TrainingJob("", data, ModelConfig(model), settings, {}), None)
+    trainer = Trainer(run, data, corpus.encode(text.tokens, run.vocabulary), Devices(Hardware()))
     examples, (steps, _) = trainer.training_set("xe"), trainer.steps("xe")
     batches, numbers = trainer.batches(examples, Progress()), itertools.count()
 

@@ -27,8 +27,8 @@ def main() -> None:
     words = corpus.tokenize(data.images("train"), Vocabulary())
     captions = corpus.encode(words, Vocabulary.build([caption for image in words for caption in image]))
     batches, steps = (
-        iter(pipeline.shuffled(data, captions, BATCH_SIZE, 0)),
-        pipeline.steps_per_epoch(data, BATCH_SIZE),
+        iter(pipeline.TrainingSet([data], captions).batches(BATCH_SIZE, 0)),
+        pipeline.TrainingSet([data], captions).steps_per_epoch(BATCH_SIZE),
     )
     for epoch in range(1, args.epochs + 1):
         start = time.perf_counter()

@@ -79,8 +79,8 @@ def read_back(folder: str, rows: int) -> None:
     assert sum(map(sum, data.shard_lengths.values())) == rows, "rows were lost"
     words = corpus.tokenize(data.images("train"), Vocabulary())
     vocabulary = Vocabulary.build([caption for image in words for caption in image], min_count=1)
-    batches = pipeline.shuffled(data, corpus.encode(words, vocabulary), BATCH, seed=0)
-    for batch in batches.take(pipeline.steps_per_epoch(data, BATCH)).as_numpy_iterator():
+    examples = pipeline.TrainingSet([data], corpus.encode(words, vocabulary))
+    for batch in examples.batches(BATCH, seed=0).take(examples.steps_per_epoch(BATCH)).as_numpy_iterator():
         marks = [f"mark{int(mark)}" for mark in batch.regions[:, 0, 0]]
         assert marks == [vocabulary.words[word] for word in batch.captions[:, 0, 0]], "wrongly joined"
 

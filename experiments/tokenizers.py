@@ -7,13 +7,20 @@ The model is small and the runs are short. Run again, it resumes.
 
 import argparse
 import pathlib
+from typing import Any
 
 import numpy as np
 
 import vrcda_tf
 from vrcda_tf.evaluation import results
 
-SHORT = {"model": "updown", "width": 128, "captions_per_image": 2, "xe_epochs": 4, "scst_epochs": 1}
+SHORT: dict[str, Any] = {
+    "model": "updown",
+    "width": 128,
+    "captions_per_image": 2,
+    "xe_epochs": 4,
+    "scst_epochs": 1,
+}
 
 
 def main() -> None:

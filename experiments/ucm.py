@@ -34,14 +34,14 @@ class Experiment:
         return {"from nothing": self._study("vrcda"), "fine-tuned": tuned}
 
     def finetuning_few(self) -> Systems:
-        settings = {"few": True, "captions_per_image": 2, "scst_samples": 5, "scst_epochs": 2}
+        settings: dict[str, Any] = {"few": True, "captions_per_image": 2, "scst_samples": 5, "scst_epochs": 2}
         recipes = {"from nothing": "scratch", "fine-tuned": "finetune"}
         return {name: self._train(f"{one}-few", recipe=one, **settings) for name, one in recipes.items()}
 
     def encoder(self, few: bool = False) -> Systems:
         """Two more epochs of a model on resnet18, with its last stage frozen or tuned."""
         name = f"resnet18{'-few' * few}"
-        common = {"few": few, "encoder": "resnet18", "recipe": "ucm", "scst_epochs": 0}
+        common: dict[str, Any] = {"few": few, "encoder": "resnet18", "recipe": "ucm", "scst_epochs": 0}
         first = self._train(name, **common, model="updown", min_epoch_updates=100)
         more = {**common, "init_from": first, "xe_epochs": 2, "min_epoch_updates": 40, "learning_rate": 5e-4}
         return {
@@ -70,7 +70,7 @@ class Experiment:
         training = [line for line in lines if json.loads(line)["split"] == "train"]
         listing = self.work_dir / "ucm-few.jsonl"
         listing.write_text("\n".join(training[n] for n in np.linspace(0, len(training) - 1, FEW, dtype=int)))
-        settings = {"like": whole, "store_pixels": True, "val_fraction": 0}
+        settings: dict[str, Any] = {"like": whole, "store_pixels": True, "val_fraction": 0}
         precision = "int8" if whole.name == "siglip_base" else "float32"
         return vrcda_tf.prepare(
             listing, f"{whole}-few", images=self.ucm, encoder_precision=precision, **settings

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import vrcda_tf
-from vrcda_tf import UserError, scenes
+from tests.tiny import shapes_in
+from vrcda_tf import UserError
 
 FUNCTIONS = ("prepare", "train", "evaluate", "score", "compare", "export", "load")
 
@@ -105,5 +106,5 @@ def test_the_tutorial_runs_and_its_model_learns(tmp_path, monkeypatch):
     unseen = names["data"].images("test")
     written = names["model"].caption([f"photos/{image.name}" for image in unseen])
     pairs = zip(written, unseen, strict=True)
-    right = sum(scenes.named(text)[:1] == scenes.named(image.captions[0])[:1] for text, image in pairs)
+    right = sum(shapes_in(text)[:1] == shapes_in(image.captions[0])[:1] for text, image in pairs)
     assert right > len(unseen) / 2  # Chance names the large shape and its colour once in fifteen.

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from tests.tiny import shapes_in
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf import scenes
 from vrcda_tf.models.config import MODELS
 from vrcda_tf.runs.run import Run
 
@@ -32,7 +32,7 @@ def test_the_demo_shows_unseen_captions_and_says_what_it_left_out(demo):
     assert [row.split()[0] for row in rows] == [
         i.name for i in DataFolder.open(folder / "data").images("test")[:10]
     ]
-    assert sum(scenes.named(row[:62]) == scenes.named(row[62:]) for row in rows) >= 8
+    assert sum(shapes_in(row[:62]) == shapes_in(row[62:]) for row in rows) >= 8
 
 
 @pytest.mark.slow
@@ -44,7 +44,7 @@ def test_every_model_names_the_shapes_and_colours_of_unseen_scenes(vrcda, demo, 
         vrcda("train", f"--data_dir={data.path}", f"--run_dir={run}", *flags)
     vrcda("evaluate", f"--run_dir={run}", "--nojava", f"--results={tmp_path / 'results.json'}")
     pairs = zip(json.loads((tmp_path / "results.json").read_text()), data.images("test"), strict=True)
-    right = [scenes.named(row["caption"]) == scenes.named(image.captions[0]) for row, image in pairs]
+    right = [shapes_in(row["caption"]) == shapes_in(image.captions[0]) for row, image in pairs]
     print(f"{model}: {sum(right)} of {len(right)}")
     assert sum(right) >= 0.9 * len(right)
 

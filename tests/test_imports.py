@@ -1,6 +1,7 @@
 """Imports run one way, so there is no cycle between packages."""
 
 import ast
+import graphlib
 import pathlib
 
 ROOT = pathlib.Path(__file__).parents[1]
@@ -36,3 +37,14 @@ def test_no_package_imports_one_after_it():
         later = ORDER[ORDER.index(own) + 1 :]
         wrong += [f"{path.relative_to(ROOT)}: {name}" for name in imports(path) if package_of(name) in later]
     assert wrong == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    paths = (path for top in ("tfrecords_tools", "vrcda_tf") for path in (ROOT / top).rglob("[!_]*.py"))
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
+    graph = {
+        name: {part for imported in imports(path) for part in (imported, imported.rpartition(".")[0])}
+        & modules.keys()
+        for name, path in modules.items()
+    }
+    assert len([*graphlib.TopologicalSorter(graph).static_order()]) == len(modules)

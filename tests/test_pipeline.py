@@ -24,7 +24,7 @@ def numbered(data):
 
 
 def take(data, steps, batch_size=6, seed=0, **more):
-    return list(pipeline.shuffled(data, numbered(data), batch_size, seed, **more).take(steps))
+    return list(pipeline.TrainingSet([data], numbered(data)).batches(batch_size, seed, **more).take(steps))
 
 
 def images_of(batches):
@@ -33,7 +33,7 @@ def images_of(batches):
 
 def test_an_epoch_has_each_image_once_with_its_own_regions_and_captions(tiny_data):
     regions = np.concatenate([batch.regions for batch in pipeline.in_order(tiny_data, "train", 7)])
-    batches = take(tiny_data, pipeline.steps_per_epoch(tiny_data, 6))
+    batches = take(tiny_data, pipeline.TrainingSet([tiny_data], numbered(tiny_data)).steps_per_epoch(6))
     order = images_of(batches)
     assert sorted(order[: len(regions)]) == list(range(len(regions)))
     np.testing.assert_array_equal(np.concatenate([batch.regions for batch in batches]), regions[order])

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import types
 import uuid
 
 import keras
@@ -327,7 +328,7 @@ def test_photos_inside_parquet_are_read_in_their_own_order(vrcda, flags, out, tm
 
 def test_a_long_job_suggests_int8_once(monkeypatch, capsys):
     now = [0]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
     counts = []
     jobs = [progress.SuggestingInt8(counts.append, total) for total in (500, 3660)]
     for now[0] in (15, 30, 45):

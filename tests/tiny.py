@@ -1,5 +1,7 @@
 """Models, batches and data that are small enough to make in seconds."""
 
+import re
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -37,6 +39,11 @@ def make_batch(images=3, captions=2, words=7, channels=5, regions=4, steps=6, se
     features = random.normal(size=(images, regions, channels)).astype(np.float16)
     mask = np.arange(regions) < regions - np.arange(images)[:, None] % regions
     return Batch(*map(tf.constant, (features, mask, ids.astype(np.int32), np.arange(steps) <= lengths)))
+
+
+def shapes_in(caption):
+    """The coloured shapes that a caption of a drawn scene names, in its order."""
+    return re.findall(rf"\w+ (?:{'|'.join(scenes.SHAPES)})", caption)
 
 
 def make_data(folder, count=80, seed=0):

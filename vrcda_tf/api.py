@@ -12,14 +12,13 @@ Each function imports what it needs when it is called, so that none waits for th
 from __future__ import annotations
 
 import dataclasses
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import converted, distribute
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import log
 
 if TYPE_CHECKING:
     from tfrecords_tools.encoders import EncoderPrecision
@@ -165,7 +164,8 @@ def score(
         truth = dataclasses.replace(References.from_mapping(references), reading=reading)
     else:
         truth = References.read(_folders("references", references), **reading)
-    sys.stderr.writelines(f"{printable(note)}\n" for note in [*notes, *truth.notes])
+    for note in [*notes, *truth.notes]:
+        log.info(note)
     scores = scoring.score({name: entries}, truth)[name]
     if scores.statistics["exact_match"] < 1 or isinstance(results, Mapping):
         return scores

@@ -3,7 +3,6 @@
 import csv
 import pathlib
 import random
-import re
 
 from PIL import Image, ImageDraw
 
@@ -27,11 +26,6 @@ def draw(folder: pathlib.Path, count: int, seed: int = 0) -> pathlib.Path:
             picture.save(folder / f"{number:04}.png")
             rows.writerows([f"{number:04}.png", caption] for caption in captions)
     return path
-
-
-def named(caption: str) -> list[str]:
-    """The coloured shapes that a caption names, in its order."""
-    return re.findall(rf"\w+ (?:{'|'.join(SHAPES)})", caption)
 
 
 def _scene(rng: random.Random) -> tuple[Image.Image, list[str]]:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import pathlib
+from typing import Any
 
 import vrcda_tf
 from experiments.shipped import measures
@@ -41,7 +42,11 @@ class Datasets:
         rows = ({"image": i.name, "captions": i.captions} for i in self.photos(name, "val").values())
         listing = self.work_dir / f"{name}.jsonl"
         listing.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        settings = {"images": self.folder / _SETS[name][1], "like": "shipped", "encoder_precision": "int8"}
+        settings: dict[str, Any] = {
+            "images": self.folder / _SETS[name][1],
+            "like": "shipped",
+            "encoder_precision": "int8",
+        }
         data = vrcda_tf.prepare(f"val={listing}", self.work_dir / name, **settings)
         assert data is not None
         return data

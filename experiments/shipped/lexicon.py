@@ -117,7 +117,7 @@ def nouns(wordnet: WordNet, captions: Sequence[str]) -> Iterator[Name]:
 
 
 def _is_plain_name(wordnet: WordNet, word: str, sense: str) -> bool:
-    """Whether this is the word's main sense, and can be counted or eaten, and is neither broad nor abstract."""
+    """Whether this is the word's main sense, can be counted or eaten, and is neither broad nor abstract."""
     counts, category, head = wordnet.counts[word], wordnet.synsets[sense].category, word.split()[-1]
     # A toaster is a machine, though WordNet lists the speaker first.
     is_device = wordnet.is_a(sense, "appliance.2", "implement.1") and wordnet.synsets[sense].words[0] == word

@@ -1,6 +1,7 @@
 """The figures of docs/model-card.md."""
 
 import json
+import random
 import time
 from collections.abc import Sequence
 
@@ -16,9 +17,9 @@ from tfrecords_tools.records import pipeline
 from vrcda_tf.cli import main
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import signatures
-from vrcda_tf.inference.caption import DOUBTFUL
 from vrcda_tf.inference.graphs import GraphServable
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.inference.servable import DOUBTFUL
 from vrcda_tf.runs import shipped
 from vrcda_tf.runs.run import Run
 
@@ -29,7 +30,7 @@ def validate(datasets: Datasets) -> None:
     """Scores the validation photos, on which the constants of `vrcda_tf.naming` are chosen."""
     predictor = Predictor.of([Run.open(shipped.FOLDER)], Decoding())
     for name in ("things", "coco44k"):
-        data, captions = datasets.validation_data(name), []
+        data, captions = datasets.validation_data(name), list[tuple[str, float]]()
         for batch in pipeline.in_order(data, "val", 64):
             found = predictor.captions(batch.regions, batch.mask)
             texts = map(bytes.decode, found["captions"].numpy()[:, 0])
@@ -49,6 +50,14 @@ def test(datasets: Datasets) -> None:
         rows = {row["image"]: row for row in map(json.loads, out.read_text().splitlines())}
         captions = [(rows[path]["caption"], rows[path]["confidence"]) for path in photos]
         _print_scores(datasets, name, [*photos.values()], captions)
+        if name == "things":  # A word match says nothing of the sentence, so these are to be read.
+            print(
+                *(
+                    f"{row['image']}: {row['caption']}"
+                    for row in random.Random(0).sample([*rows.values()], 60)
+                ),
+                sep="\n",
+            )
     print(f"The names take {_time_ratio([*datasets.photos('things', 'val')][:16]):.2f} × the time without.")
 
 
@@ -80,7 +89,9 @@ def _time_ratio(paths: Sequence[str]) -> float:
         Predictor.of([run], Decoding()),
         Predictor([run.load_model()], run.vocabulary, Decoding()),
     ):
-        servable = GraphServable(signatures.build(predictor, encoder), True, run.regions, run.channels, 1)
+        servable = GraphServable(
+            signatures.build(predictor, encoder), True, run.regions, run.channels, 1, predictor
+        )
         models.append(vrcda_tf.Model.of(servable))
     seconds = np.zeros((3, 2))
     for turn, number in np.ndindex(3, 2):

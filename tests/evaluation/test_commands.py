@@ -64,11 +64,11 @@ def test_chinese_files_from_windows(vrcda, tmp_path):
     (tmp_path / "zh.csv").write_text("".join(f"{name},{c}。\n" for name, c in captions.items()), "gbk")
     (tmp_path / "train.csv").write_text(f"c.jpg,{captions['a.jpg']}\nd.jpg,猫\n", "gbk")
     flags = ["--references=zh.csv", "--training_captions=train.csv", "--encoding=gbk", "--json"]
-    printed = vrcda("score", "--results=r.json", *flags)
+    printed = vrcda("score", "--results=r.json", "--results_encoding=gbk", *flags)
     found = json.loads(printed.out)
     assert (found["tokenizer"], found["length"], found["copied"]) == ("characters", 13, 0.5)
     assert (found["Bleu_4"], found["CIDEr"]) == pytest.approx((1, 10))
-    assert "The encoding of r.json is guessed" in printed.err
+    assert "--results_encoding" in vrcda("score", "--results=r.json", *flags, status=1).err
 
 
 def test_compare_gives_each_score_and_each_difference(vrcda):

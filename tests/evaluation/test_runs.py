@@ -222,3 +222,23 @@ assert "tensorflow" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_captions_of_weights_that_training_has_replaced_are_not_reused(vrcda, captioned, monkeypatch):
+    write_captions = evaluate.write_captions
+
+    def overtaken(runs, *arguments):
+        write_weights(runs[0], 2.0)
+        return write_captions(runs, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(evaluate, "write_captions", overtaken)
+        vrcda("evaluate", "--run_dir=a", "--nojava")
+    vrcda("compare", "a", "b", "--nojava")
+    assert captioned == ["a", "a", "b"]
+
+
+def test_compare_refuses_other_photos_under_the_same_names(vrcda):
+    others = {image: [f"picture {image}"] for image in REFERENCES}
+    write_run("c", scenes.write_data_folder("other", others, lambda i: "test" if i < 20 else "train", 0))
+    assert "different photos under the same names" in vrcda("compare", "a", "c", "--nojava", status=1).err

@@ -107,3 +107,25 @@ def test_a_portrait_photo_on_a_phone(path, visit):
     page = visit(path, **PHONE)
     page.locator(".name").first.click()
     check_choosing_on_a_phone(page)
+
+
+def test_a_photo_opens_while_other_text_is_selected(visit, path):
+    page = visit(path)
+    page.locator("h1").select_text()
+    page.locator(".card img").first.dispatch_event("click")
+    expect(page.locator("dialog")).to_be_visible()
+
+
+def test_a_full_stop_after_a_word_changes_no_search(visit, path):
+    page, counts = visit(path), []
+    word = page.locator(".references li").first.inner_text().split()[1]
+    for query in word, f"{word}.":
+        page.get_by_role("searchbox").fill(query)
+        counts.append(page.locator(".card").count())
+    assert counts[0] == counts[1] > 0
+
+
+def test_a_curve_is_read_by_keyboard(visit, path):
+    figure = visit(path).locator(".phases figure").first
+    figure.get_by_role("img").press("ArrowRight")
+    expect(figure.locator("output")).to_contain_text("epoch 1: ")

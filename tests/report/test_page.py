@@ -123,7 +123,7 @@ def test_the_gallery_searches(single, visit):
         page.get_by_role("searchbox").fill(query)
         page.get_by_label("Search in").select_option(label=scope)
         assert cards(page) == (expected := [card for card in everything if fits(card)])
-        assert page.locator("output").inner_text() == f"{len(expected)} of {len(everything)} shown"
+        assert page.locator("#controls output").inner_text() == f"{len(expected)} of {len(everything)} shown"
 
     check(name.upper(), "everywhere", lambda card: card["name"] == name)
     check(name, "in captions", lambda card: False)

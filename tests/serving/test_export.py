@@ -40,7 +40,7 @@ def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_pa
     assert (folder / "models.config").read_text() == "mine"
     stored = json.loads((folder / "10/assets.extra/export.json").read_text())
     [record] = stored["record"]["runs"]
-    assert (stored["decoding"]["beam_size"], record["run_dir"]) == (2, str(run_dir))
+    assert (stored["decoding"]["beam_size"], record["name"]) == (2, os.path.basename(run_dir))
     assert record["evaluations"] == {"test": {"scores": {"CIDEr": 0.61}}}
     docker = shlex.split(next(line for line in printed.splitlines() if "docker run" in line))
     assert f"{folder}:/models/vrcda:ro" in docker and "--rest_api_timeout_in_ms=600000" in docker

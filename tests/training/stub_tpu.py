@@ -46,7 +46,7 @@ def trace(data_dir, model, tuned_blocks="0"):
     with mock.patch.object(devices, "_strategy", return_value=stub_strategy()):
         tpu = devices.Devices(Hardware(tpu="stub", steps_per_call=2))
     config = ModelConfig(model, width=8, chunk=2, heads=2, depth=1, max_words=5)
-    request = run_setup.Request(
+    request = run_setup.TrainingJob(
         "unused",
         TrainingData.open(data_dir),
         config,

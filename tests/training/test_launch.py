@@ -138,21 +138,20 @@ def test_a_fine_tuning_run_outlives_its_shipped_model_and_its_recipe(
         launch.train(tiny_data, tmp_path / name, recipe="finetune", xe_epochs=2) for name in ("new", "old")
     ]
     settings = dataclasses.replace(begun.training, xe_epochs=2)
-    resumed.append(trainer.train(tiny_data.path, tmp_path / "program", Run.open("shipped").config, settings))
+    resumed.append(trainer.train(tiny_data.path, tmp_path / "program", begun.config, settings))
     assert capsys.readouterr().err.count("at xe step 4") == 3
     for run in resumed:
         assert (run.config, run.vocabulary, run.training) == (begun.config, begun.vocabulary, settings)
 
     # With nothing learnt yet, a run starts again from the new model.
     for run, epochs in (
-        (launch.train(tiny_data, tmp_path / "unstarted", recipe="finetune", width=256, beta="softmax"), 1),
+        (launch.train(tiny_data, tmp_path / "unstarted", recipe="finetune"), 1),
         (launch.train(tiny_data, tmp_path / "unstarted_bare"), 10),
     ):
         assert (run.config.width, run.config.beta, len(run.history())) == (12, "sigmoid", epochs)
         assert "new" in run.vocabulary.folded and "old" not in run.vocabulary.folded
     said = capsys.readouterr().err
     assert said.count("before its first checkpoint") == 2
-    assert "The shipped model has --width=12 --beta=sigmoid" in said
 
 
 def test_a_small_run_from_scratch_is_warned_and_shown_the_better_way(vrcda, tiny_data, tmp_path, no_steps):

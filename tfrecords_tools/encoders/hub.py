@@ -2,12 +2,12 @@
 
 import os
 import re
-import sys
 
 import huggingface_hub
 from huggingface_hub import constants, errors
 
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.terminal import log
 
 # Each model is pinned to a commit, so that stored features keep their meaning if its owner uploads another.
 REVISIONS = {
@@ -43,7 +43,7 @@ def fetch(repository: str, name: str = "model.safetensors", revision: str | None
     absent = NoSuchFile(f"{repository} has no {name} on Hugging Face.")
     if cached is not None:  # The cache remembers that there is no such file.
         raise absent
-    print(f"Downloading {name} of {repository} from Hugging Face. This happens once.", file=sys.stderr)
+    log.info(f"Downloading {name} of {repository} from Hugging Face. This happens once.")
     try:
         return huggingface_hub.hf_hub_download(repository, name, revision=revision)
     except Exception as error:  # The hub's client and its HTTP library share no base class.

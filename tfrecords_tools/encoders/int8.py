@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import sys
 import threading
 import urllib.parse
 import zlib
@@ -16,6 +15,7 @@ from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec, Tuned
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.terminal import log
 
 _CACHE_VERSION = 3  # Raise it when a built-in encoder's weights or the converter's settings change.
 _REMEDY = "Give --encoder_precision=float32 or bfloat16."
@@ -74,7 +74,7 @@ def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
         if zlib.crc32(model) == facts["crc32"]:
             return Int8Encoder(model, facts["preprocessing"])
 
-    print(f"Converting {spec.name} to int8. This happens once.", file=sys.stderr)
+    log.info(f"Converting {spec.name} to int8. This happens once.")
     try:
         model, preprocessing = _convert(spec, tuned)
         encoder = Int8Encoder(model, preprocessing)
@@ -84,9 +84,7 @@ def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
         storage.write_json(facts_path, {"crc32": zlib.crc32(model), "preprocessing": preprocessing})
         storage.write_bytes(model_path, model)
     except OSError as error:
-        print(
-            f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.", file=sys.stderr
-        )
+        log.info(f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.")
     return encoder
 
 

@@ -188,5 +188,5 @@ def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | N
     except ImageCms.PyCMSError:  # The profile is damaged, or is for grey.
         return None
     colours = Image.fromarray(np.uint8(np.mgrid[0:256:51, 0:256:51, 0:256:51].T.reshape(1, -1, 3)))
-    is_srgb = mode == "RGB" and np.abs(np.int16(transform.apply(colours)) - colours).max() <= 3
+    is_srgb = mode == "RGB" and np.abs(np.array(transform.apply(colours), int) - np.array(colours)).max() <= 3
     return None if is_srgb else transform

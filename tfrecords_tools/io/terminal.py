@@ -1,6 +1,10 @@
-"""Users' text on a terminal."""
+"""Users' text on a terminal, and the `vrcda` logger, which writes notes to standard error."""
 
+import logging
 import re
+import sys
+
+import tqdm
 
 # Control characters, line separators, the marks that reverse a line, and a file name's undecodable bytes.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,3 +21,14 @@ def printable(text: str, keep: str = "") -> str:
         The text with each control character spelt as its escape, such as `\x1b`. All else is unchanged.
     """
     return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.tqdm.write(printable(record.getMessage()), sys.stderr)
+
+
+log = logging.getLogger("vrcda")
+log.addHandler(_AboveProgressBars())
+log.setLevel(logging.INFO)
+log.propagate = False

@@ -18,10 +18,11 @@ from tfrecords_tools.encoders.views import Augmenter
 from tfrecords_tools.io import files, photos
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.prepare import photo_reader, progress, reuse
 from tfrecords_tools.prepare.photo_reader import PhotoReader
 from tfrecords_tools.prepare.settings import DEFAULT_ENCODER, MISSING_SPLIT_REMEDY, Preparation
-from tfrecords_tools.records import schema
+from tfrecords_tools.records import schema, upgrade
 from tfrecords_tools.records.data_folder import SPLITS
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
@@ -54,12 +55,12 @@ def write(
     folder.begin(plan)  # Only now, so that a mistake above leaves the folder free.
     spec.save(folder.path)
 
-    position = (lambda _: ()) if folder.begun_by_first_release() else annotations.position
+    position = (lambda _: ()) if upgrade.orders_shards_by_name(folder.plan()) else annotations.position
     shards = _assign_shards(annotations.images, settings.shard_size, position)
     own = {shard: images for n, (shard, images) in enumerate(shards.items()) if settings.owns(n)}
     current = reuse.current_shards(folder, own, reader)
     if current:
-        progress.say(f"{len(current)} of {len(own)} shards are already whole.")
+        log.info(f"{len(current)} of {len(own)} shards are already whole.")
     if left := {shard: images for shard, images in own.items() if shard not in current}:
         total, to_do = (sum(map(len, part.values())) for part in (own, left))
         suggest_int8 = not on_gpu and settings.encoder_precision == "float32" and progress.cpu_has_int8()
@@ -89,12 +90,12 @@ def _set_up_devices(settings: Preparation) -> bool:
     devices.enable_memory_growth()
     in_litert = settings.encoder_precision == "int8"
     where = devices.describe_cpu() if in_litert else devices.describe(max_gpus=1)
-    progress.say(f"Encoding with {settings.encoder} in {settings.encoder_precision} on {where}.")
+    log.info(f"Encoding with {settings.encoder} in {settings.encoder_precision} on {where}.")
     has_gpu = bool(tf.config.get_visible_devices("GPU"))
     if in_litert and has_gpu:
-        progress.say("int8 runs on the CPU only. Leave out --encoder_precision to use the GPU.")
+        log.info("int8 runs on the CPU only. Leave out --encoder_precision to use the GPU.")
     if warning := devices.unused_gpu_warning():
-        progress.say(warning)
+        log.info(warning)
     return has_gpu and not in_litert
 
 
@@ -165,7 +166,7 @@ def _encode(
     def readable(results: Iterable[_Photo | str]) -> Iterator[_Photo]:
         for result in results:
             if isinstance(result, str):
-                progress.say(result)
+                log.info(result)
                 advance(1)
             else:
                 yield result

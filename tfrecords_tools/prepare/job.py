@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from tfrecords_tools import annotations
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io import paths, storage
 from tfrecords_tools.io.digests import short_digest
-from tfrecords_tools.io.errors import require
-from tfrecords_tools.prepare import progress
+from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.prepare.settings import Preparation
 from tfrecords_tools.records.data_folder import FORMAT_VERSION, PLAN, DataFolder
 
@@ -24,18 +24,9 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
     Returns:
         The data folder, or None if other jobs still have shards to write.
     """
-    read, plan_file = (
-        annotations.read(source, settings.images),
-        os.path.join(paths.expand(settings.out_dir), PLAN),
-    )
-    if files.is_file(plan_file) and (
-        begun := storage.read_manifest(plan_file, FORMAT_VERSION).get("annotations")
-    ) != _digest(read.images):
-        # A folder keeps the splits that it was begun with, though they may part the copies of a photo.
-        by_name = annotations.read(source, settings.images, keep_copies_together=False)
-        read = by_name if begun == _digest(by_name.images) else read
+    read = _annotations(source, settings)
     for note in read.notes:
-        progress.say(note)
+        log.info(note)
     require(read.images, "The annotations hold no image for training, validation or testing.")
 
     # Imported only now, so that a mistake in the settings or the captions does not wait for TensorFlow.
@@ -46,13 +37,25 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
     folder = writer.FolderWriter(paths.expand(settings.out_dir))
     shards, facts = (from_features if settings.features else from_photos).write(folder, plan, read, settings)
     if missing := sum(not folder.is_whole(shard) for shard in shards):
-        progress.say(
+        log.info(
             f"Job {settings.job or 0} is done. {missing} of {len(shards)} shards are left to the other jobs, "
             f"and the last of them finishes {folder.path}."
         )
         return None
     folder.finish(shards, read.images, facts, settings.shard_size)
     return DataFolder.open(folder.path)
+
+
+def _annotations(source: annotations.Source, settings: Preparation) -> annotations.Annotations:
+    """A folder keeps the splits that it was begun with, even if they part the copies of a photo."""
+    read = annotations.read(source, settings.images)
+    try:
+        plan = storage.read_manifest(os.path.join(paths.expand(settings.out_dir), PLAN), FORMAT_VERSION)
+    except (UserError, OSError):  # It is new, or the writer says what is wrong with it.
+        return read
+    if plan.get("annotations") == _digest(read.images):
+        return read
+    return annotations.read(source, settings.images, keep_copies_together=False)
 
 
 def _digest(images: Sequence[CaptionedImage]) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import tqdm
 
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import log
 
 _MEASURING_SECONDS = 20  # How long a job runs before its rate is trusted.
 _LONG_MINUTES = 10
@@ -20,11 +20,6 @@ def bar(total: int, done: int = 0) -> tqdm.tqdm:
     return tqdm.tqdm(
         total=total, initial=done, unit=" images", mininterval=seconds, miniters=1, smoothing=0.05
     )
-
-
-def say(message: str) -> None:
-    """Prints one line. Control characters, which a file name may hold, are spelt out."""
-    tqdm.tqdm.write(printable(message), sys.stderr)
 
 
 class SuggestingInt8:
@@ -43,7 +38,7 @@ class SuggestingInt8:
         self._judged = True
         minutes = seconds / self._done * (self._total - self._done) / 60
         if minutes >= _LONG_MINUTES:
-            say(
+            log.info(
                 f"About {minutes:.0f} minutes are left. This CPU has instructions for int8, so "
                 "--encoder_precision=int8 with a new --out_dir should be faster. docs/prepare.md says how "
                 "far it moves the features."

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.prepare import progress
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.prepare.photo_reader import PhotoReader, map_ahead
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardMetadata
 
@@ -33,9 +33,9 @@ def current_shards(
         if all(problems):
             current.add(shard)
             for problem in problems:
-                progress.say(problem)
+                log.info(problem)
     if unchecked := sum(len(receipts[shard].photos) < len(receipts[shard].names) for shard in current):
-        progress.say(
+        log.info(
             f"vrcda 0.1 wrote {unchecked} of the shards, and recorded only the first photo of each. "
             "If you have replaced other photos since, give --out_dir a new folder."
         )
@@ -56,7 +56,7 @@ def _with_changed_photos(
         recorded += [(shard, by_name[name], digest) for name, digest in pairs]
     if not recorded:
         return set()
-    progress.say(f"Checking that the {len(recorded):,} photos encoded so far are unchanged.")
+    log.info(f"Checking that the {len(recorded):,} photos encoded so far are unchanged.")
     digests = map_ahead(reader.digest, (image for _, image, _ in recorded), ahead=64)
     found = [(*row, now) for row, now in zip(recorded, digests, strict=True) if now]
     changed = [(shard, image.name) for shard, image, before, now in found if now != before]
@@ -66,5 +66,5 @@ def _with_changed_photos(
         "Use the same ones, or give --out_dir a new folder.",
     )
     for _, name in changed:
-        progress.say(f"{name} has changed, so its shard is encoded again.")
+        log.info(f"{name} has changed, so its shard is encoded again.")
     return {shard for shard, _ in changed}

@@ -7,6 +7,7 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec
 from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.records import upgrade
 
 FORMAT_VERSION = 1
 PLAN = "plan.json"  # Written first.
@@ -86,8 +87,8 @@ class DataFolder:
         digests: dict[str, str] = {}
         for number in range(len(self.shard_lengths[split])):
             if files.exists(path := os.path.join(self.path, receipt_name(split, number))):
-                metadata = storage.read_json(path)
-                digests |= zip(metadata["names"], metadata.get("photos", ()), strict=False)
+                metadata = upgrade.shard_metadata(storage.read_json(path))
+                digests |= zip(metadata["names"], metadata["photos"], strict=False)
         return digests
 
     def shards(self, split: str) -> list[str]:

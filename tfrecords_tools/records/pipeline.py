@@ -220,24 +220,6 @@ class _Part(NamedTuple):
     per_epoch: int
 
 
-def steps_per_epoch(data: DataFolder, batch_size: int) -> int:
-    """The steps that `shuffled` takes to cover a folder's training images."""
-    return math.ceil(sum(data.shard_lengths["train"]) / batch_size)
-
-
-def shuffled(
-    data: DataFolder,
-    captions: tf.RaggedTensor,
-    batch_size: int,
-    seed: int,
-    first_step: int = 0,
-    parts: int = 1,
-    wanted_parts: Sequence[int] = (0,),
-) -> tf.data.Dataset:
-    """`TrainingSet.batches` of one folder, with each image once an epoch and all of its captions whole."""
-    return TrainingSet([data], captions).batches(batch_size, seed, first_step, parts, wanted_parts)
-
-
 @contextlib.contextmanager
 def report_corrupt_shards(*folders: DataFolder) -> Iterator[None]:
     """Turns TensorFlow's error about a missing or damaged record into one that names the shard."""

@@ -20,7 +20,7 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.records import schema
+from tfrecords_tools.records import schema, upgrade
 from tfrecords_tools.records.data_folder import (
     FORMAT_VERSION,
     MANIFEST,
@@ -62,10 +62,7 @@ class FolderWriter:
         except UserError:
             if not files.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
                 raise
-        begun = storage.read_manifest(self._file(PLAN), FORMAT_VERSION)
-        if begun.get("encoder"):
-            begun.setdefault("encoder_precision", "float32")  # Version 0.1 had no other.
-            begun.setdefault("store_pixels", False)
+        begun = upgrade.plan(self.plan())
         changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
         require(
             not changes,
@@ -84,10 +81,6 @@ class FolderWriter:
         return (
             storage.read_manifest(self._file(PLAN), FORMAT_VERSION) if files.exists(self._file(PLAN)) else {}
         )
-
-    def begun_by_first_release(self) -> bool:
-        """Whether version 0.1 began this folder of photos' features. Its plans name no precision."""
-        return "encoder_precision" not in self.plan()
 
     def shard_path(self, shard: Shard) -> str:
         return self._file(shard_name(*shard))
@@ -161,10 +154,7 @@ class FolderWriter:
             return None
 
     def _read_receipt(self, shard: Shard) -> ShardMetadata:
-        stored = storage.read_json(self._receipt_path(shard))
-        if first_photo := stored.pop("first_photo", ""):  # Version 0.1 recorded no other.
-            stored["photos"] = [first_photo]
-        return ShardMetadata(**stored)
+        return ShardMetadata(**upgrade.shard_metadata(storage.read_json(self._receipt_path(shard))))
 
     def _file(self, name: str) -> str:
         return os.path.join(self.path, name)

@@ -60,7 +60,7 @@ def learn(captions: Sequence[str], min_count: int, known: Sequence[str] = ()) ->
 def split(captions: Sequence[str], pieces: Sequence[str]) -> list[list[str]]:
     """Spells each caption in the fewest of these pieces. A tie goes to the earlier ones."""
     import sentencepiece
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     model = ModelProto()  # A unigram model in which all pieces are nearly equally likely.
     model.normalizer_spec.name = "identity"

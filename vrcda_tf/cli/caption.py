@@ -23,16 +23,18 @@ import vrcda_tf
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths, terminal
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.terminal import log
+from vrcda_tf import api
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import cached
-from vrcda_tf.inference import loading
 from vrcda_tf.inference.bulk import outputs, sources
 from vrcda_tf.inference.bulk.job import Job
 from vrcda_tf.inference.bulk.sidecars import Sidecars
 from vrcda_tf.inference.bulk.sources import Image
-from vrcda_tf.inference.caption import DOUBTFUL, Ranked
+from vrcda_tf.inference.caption import Ranked
 from vrcda_tf.inference.model import BATCH_SIZE, Model, require_batch_size
+from vrcda_tf.inference.servable import DOUBTFUL
 from vrcda_tf.runs.settings import Checkpoint
 
 TAKES_ARGUMENTS = True
@@ -55,7 +57,7 @@ class Local:
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class CaptionFlags:
     out: Annotated[
         str | None, "Write the captions and their scores to a .csv, .jsonl or .json (COCO results) file."
     ] = None
@@ -83,11 +85,11 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Local, Request, Decoding)
+    options.define(flags, Local, CaptionFlags, Decoding)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request, local = options.read(flags, Request), options.read(flags, Local)
+    request, local = options.read(flags, CaptionFlags), options.read(flags, Local)
     decoding = options.given(flags, Decoding)
     given = [*options.given(flags, Local), *decoding]
     require(
@@ -102,13 +104,13 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         doubtful += isinstance(result, Ranked) and result.is_doubtful
         _print(image, result, request)
     if doubtful and not _prints_captions(request):
-        _say(f"{doubtful:,} of the captions are doubtful, with a confidence below {DOUBTFUL}.")
+        log.info(f"{doubtful:,} of the captions are doubtful, with a confidence below {DOUBTFUL}.")
     if job.sidecars:
-        _say(f"Wrote {job.sidecars.written:,} .txt files. A photo that had one keeps it.")
+        log.info(f"Wrote {job.sidecars.written:,} .txt files. A photo that had one keeps it.")
     require(not skipped, f"Skipped {skipped:,} of {len(job.images):,} photos.")
 
 
-def _plan(request: Request, photos: list[str]) -> Job:
+def _plan(request: CaptionFlags, photos: list[str]) -> Job:
     """Finds the images and checks the outputs, before a model is loaded."""
     if request.features is None:
         require(photos, "Name the photos or folders to caption, as in `vrcda caption dog.jpg`.")
@@ -123,20 +125,20 @@ def _plan(request: Request, photos: list[str]) -> Job:
 
         listed = annotations.list_images(annotations.Source(request.annotations))
     if request.features is not None:
-        features = sources.Features(request.features, listed or [], _say)
-        return Job(features, features.images, out, None, _say)
-    source = sources.Photos(photos, listed, _say)
+        features = sources.Features(request.features, listed or [], log.info)
+        return Job(features, features.images, out, None, log.info)
+    source = sources.Photos(photos, listed, log.info)
     images = source.images
     sidecars = Sidecars() if request.sidecars else None
     if sidecars and not (out or request.json):  # Nothing else wants the captions of photos that have one.
         images = [image for image in images if not sidecars.exists(image.name)]
         if kept := len(source.images) - len(images):
-            _say(f"{kept:,} of {len(source.images):,} photos have a .txt file already.")
-    return Job(source, images, out, sidecars, _say)
+            log.info(f"{kept:,} of {len(source.images):,} photos have a .txt file already.")
+    return Job(source, images, out, sidecars, log.info)
 
 
 def _results(
-    job: Job, request: Request, local: Local, decoding: dict[str, Any]
+    job: Job, request: CaptionFlags, local: Local, decoding: dict[str, Any]
 ) -> Iterator[tuple[Image, Ranked | UserError]]:
     if request.features is None and not any(files.exists(image.name) for image in job.images):
         yield from ((image, UserError("The file does not exist.")) for image in job.images)
@@ -146,18 +148,19 @@ def _results(
 
 
 def _model(
-    request: Request, local: Local, decoding: dict[str, Any]
+    request: CaptionFlags, local: Local, decoding: dict[str, Any]
 ) -> contextlib.AbstractContextManager[Model]:
     if request.server is not None:
         return vrcda_tf.Client(request.server, request.batch_size, request.timeout, request.retries)
     model_dir = local.model_dir
-    if not (model_dir or decoding or local.names or local.checkpoint != "best" or request.features):
+    is_as_shipped = local == Local(encoder_precision=local.encoder_precision) and not decoding
+    if is_as_shipped and request.features is None:
         model_dir = cached.shipped_export(local.encoder_precision or "float32")
-    servable = loading.load(model_dir, decoding, local.checkpoint, local.encoder_precision, local.names)
-    return contextlib.nullcontext(Model.of(servable, request.batch_size))
+    settings = dataclasses.asdict(dataclasses.replace(local, model_dir=model_dir))
+    return contextlib.nullcontext(api.load(batch_size=request.batch_size, **settings, **decoding))
 
 
-def _with_progress(results: Iterator[Any], total: int, request: Request) -> Iterator[Any]:
+def _with_progress(results: Iterator[Any], total: int, request: CaptionFlags) -> Iterator[Any]:
     """A bar with the time left, unless the captions themselves scroll by. A log gets two updates a minute."""
     if total < _LONG_JOB or (_prints_captions(request) and sys.stdout.isatty()):
         return results
@@ -165,11 +168,11 @@ def _with_progress(results: Iterator[Any], total: int, request: Request) -> Iter
     return iter(tqdm.tqdm(results, total=total, unit=" images", mininterval=seconds, miniters=1))
 
 
-def _prints_captions(request: Request) -> bool:
+def _prints_captions(request: CaptionFlags) -> bool:
     return request.json or not (request.out or request.sidecars)
 
 
-def _print(image: Image, result: Ranked | UserError, request: Request) -> None:
+def _print(image: Image, result: Ranked | UserError, request: CaptionFlags) -> None:
     if request.json:
         row = outputs.identity(image)
         if isinstance(result, UserError):
@@ -183,13 +186,9 @@ def _print(image: Image, result: Ranked | UserError, request: Request) -> None:
         line = json.dumps(row, ensure_ascii=False)
         print(line if terminal.printable(line) == line else json.dumps(row), flush=True)
     elif isinstance(result, UserError):
-        _say(f"{image.name}: {result}")
+        log.info(f"{image.name}: {result}")
     elif _prints_captions(request):
         for caption, _ in result.n_best:
             print(terminal.printable(image.name), terminal.printable(caption), sep="\t", flush=True)
         if result.is_doubtful:
-            _say(f"{image.name}: This caption is doubtful, with a confidence of {result.confidence:.2f}.")
-
-
-def _say(message: str) -> None:
-    tqdm.tqdm.write(terminal.printable(message), sys.stderr)
+            log.info(f"{image.name}: This caption is doubtful, with a confidence of {result.confidence:.2f}.")

@@ -26,18 +26,18 @@ _MARK = ".vrcda-demo"
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class DemoFlags:
     out_dir: Annotated[str, "A new local folder for the pictures, the data, the run and the export."] = (
         "vrcda-demo"
     )
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Request)
+    options.define(flags, DemoFlags)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    folder = pathlib.Path(paths.expand(options.read(flags, Request).out_dir))
+    folder = pathlib.Path(paths.expand(options.read(flags, DemoFlags).out_dir))
     if not (folder / _MARK).exists():
         storage.require_empty(str(folder), "--out_dir")
         storage.write_bytes(str(folder / _MARK), b"")

@@ -13,15 +13,16 @@ from absl import flags as absl_flags
 
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import paths, terminal
+from vrcda_tf import api
 from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.exporting import deployment, exporter
+from vrcda_tf.exporting import deployment
 from vrcda_tf.inference.export_folder import Format
 from vrcda_tf.runs.settings import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class ExportFlags:
     export_dir: Annotated[str, "A new folder, or one that holds earlier versions."]
     run_dir: Annotated[
         str | None, "A run folder, or several for an ensemble. By default, the shipped model."
@@ -39,12 +40,12 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Request, Decoding)
+    options.define(flags, ExportFlags, Decoding)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request = options.read(flags, Request)
-    written = exporter.export(options=options.read(flags, Decoding), **dataclasses.asdict(request))
+    request = options.read(flags, ExportFlags)
+    written = api.export(**dataclasses.asdict(request), **options.given(flags, Decoding))
     takes = "photos" if written.encoder else f"features of width {written.channels}"
     instructions = deployment.instructions(paths.expand(request.export_dir), written)
     print(terminal.printable(f"Wrote {written.path}, which captions {takes}.\n{instructions}", keep="\n"))

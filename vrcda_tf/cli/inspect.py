@@ -27,7 +27,7 @@ _SHOWN = 10  # Photos named for each kind of fault.
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class InspectFlags:
     images: Annotated[str | None, "The folder of photos, to check for missing and copied ones."] = None
     dump: Annotated[bool, "Print one JSON line an image, with its split and its captions as typed."] = False
     tokenizer: Annotated[TokenizerChoice | None, "As for `vrcda train`. By default, sentencepiece."] = None
@@ -39,11 +39,11 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, annotations.Source, Request)
+    options.define(flags, annotations.Source, InspectFlags)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request, source = options.read(flags, Request), options.read(flags, annotations.Source)
+    request, source = options.read(flags, InspectFlags), options.read(flags, annotations.Source)
     read = annotations.read(source, request.images)
     require(read.images, f"No image is left to use. {' '.join(read.notes)}")
     findings = _lines([*_photos(read, request), *read.notes])
@@ -80,7 +80,7 @@ def _words(stats: CaptionStats) -> str:
     )
 
 
-def _photos(read: annotations.Annotations, request: Request) -> list[str]:
+def _photos(read: annotations.Annotations, request: InspectFlags) -> list[str]:
     if not request.images and request.dump:
         return []
     if not request.images and not read.has_photos:

@@ -12,9 +12,9 @@ from absl import flags as absl_flags
 
 from tfrecords_tools.annotations import Source
 from tfrecords_tools.io.terminal import printable
-from tfrecords_tools.prepare import Preparation, prepare
+from tfrecords_tools.prepare import Preparation
+from vrcda_tf import api
 from vrcda_tf.cli import options
-from vrcda_tf.runs.like import with_encoder_of
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -25,8 +25,7 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    settings = Preparation(**with_encoder_of(flags.like, options.given(flags, Preparation)))
-    data = prepare(options.read(flags, Source), settings)
+    data = api.prepare(like=flags.like, **options.given(flags, Source, Preparation))
     if data:
         counts = ", ".join(f"{sum(lengths):,} {split}" for split, lengths in data.shard_lengths.items())
         shape = f"up to {data.regions} regions of width {data.channels}"

@@ -19,7 +19,7 @@ from vrcda_tf.evaluation.scoring import Scoring
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class ScoreFlags:
     results: Annotated[str, "One caption an image: a COCO results file, or captions in any other format."]
     references: Annotated[
         tuple[str, ...], "Caption files in any format, separated by commas, or a data folder."
@@ -31,7 +31,7 @@ class Output:
     json: Annotated[bool, "Print one JSON object, with pycocoevalcap's keys and scale."] = False
 
 
-_SETTINGS = (Request, Scoring, Reading, ResultsFormat)
+_SETTINGS = (ScoreFlags, Scoring, Reading, ResultsFormat)
 
 
 def define(flags: absl_flags.FlagValues) -> None:

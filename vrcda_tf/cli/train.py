@@ -12,16 +12,17 @@ from typing import Annotated
 from absl import flags as absl_flags
 
 from tfrecords_tools.io.errors import UserError
+from vrcda_tf import api
 from vrcda_tf.cli import options
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import recipes
 from vrcda_tf.runs.run import best_epoch
 from vrcda_tf.runs.settings import Hardware, Training
-from vrcda_tf.training import launch, progress, signals
+from vrcda_tf.training import progress, signals
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class TrainFlags:
     data_dir: Annotated[
         str,
         "A data folder from `vrcda prepare`, or several with commas between them. The first that has a "
@@ -40,20 +41,18 @@ class Request:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, Request, ModelConfig, Training, Hardware, without=["max_tokens"])
+    options.define(flags, TrainFlags, ModelConfig, Training, Hardware, without=["max_tokens"])
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request = options.read(flags, Request)
+    request = options.read(flags, TrainFlags)
     try:
         weights = [float(weight) for weight in request.data_weights]
     except ValueError:
         raise UserError("--data_weights takes a number for each data folder, such as 1,0.5.") from None
-    given = (
-        options.given(flags, ModelConfig) | options.given(flags, Training) | options.given(flags, Hardware)
-    )
+    given = options.given(flags, ModelConfig, Training, Hardware)
     with signals.exiting():
-        trained = launch.train(
+        trained = api.train(
             request.data_dir, request.run_dir, recipe=request.recipe, data_weights=weights, **given
         )
     if best := best_epoch(trained.history()):

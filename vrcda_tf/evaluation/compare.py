@@ -1,14 +1,13 @@
 """Gathers the captions of runs and results files, made alike, and compares them."""
 
 import dataclasses
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import bootstrap, comparison, evaluate, results, stored, training_data
@@ -88,7 +87,7 @@ class _RunOnData:
         if last and is_current and last.settings == settings:
             return last.captions
         assert data is not None  # `check` saw to that.
-        print(printable(f"Evaluating {_label(run)} on the {self.split} split."), file=sys.stderr)
+        log.info(f"Evaluating {_label(run)} on the {self.split} split.")
         weights = stored.weights_of(run, settings)
         written = evaluate.write_captions([run], data, self.split, settings)
         captions = {image: best for image, (best, *_) in written.items()}
@@ -162,7 +161,8 @@ def compare(
         if run.data and is_data_folder(sources) and run.data.path != sources[0]:
             photo_keys.require_same_photos(DataFolder.open(sources[0]), run.data, settings.split)
     references = References.read(sources, **reading or {})
-    sys.stderr.writelines(f"{printable(note)}\n" for note in [*notes, *references.notes])
+    for note in [*notes, *references.notes]:
+        log.info(note)
     given_training = scoring.read_training(references)
     blank = {path: run.keyed_for(references, dict.fromkeys(run.ids(), "")) for path, run in runs.items()}
     _require_common_images(captions | blank, references)

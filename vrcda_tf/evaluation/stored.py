@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import shlex
-import sys
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import results
 from vrcda_tf.evaluation.metrics import Scores
@@ -93,7 +93,7 @@ def write(
         results.write(run.results_path(split), captions)
         storage.write_json(run.scores_path(split), record)
     except OSError as error:
-        print(f"The scores are not kept in {run.path}: {error.strerror or error}.", file=sys.stderr)
+        log.info(f"The scores are not kept in {run.path}: {error.strerror or error}.")
 
 
 def _digest(run: Run, weights: Weights, captions: Mapping[Id, str]) -> str:

@@ -3,11 +3,11 @@
 import glob
 import importlib.metadata
 import os
-import sys
 
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths, process
 from tfrecords_tools.io.digests import short_digest
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.exporting import exporter
 from vrcda_tf.inference import export_folder
 from vrcda_tf.runs import shipped
@@ -24,12 +24,10 @@ def shipped_export(precision: EncoderPrecision) -> str | None:
         for outdated in set(glob.glob(f"{glob.escape(stem)}-*")) - {folder}:
             files.remove(outdated)
         files.make_folder(folder)
-        print("Converting the shipped model, so that it starts quickly. This happens once.", file=sys.stderr)
+        log.info("Converting the shipped model, so that it starts quickly. This happens once.")
         exporter.export(shipped.FOLDER, folder, format="litert", encoder_precision=precision)
     except OSError as error:
-        print(
-            f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.", file=sys.stderr
-        )
+        log.info(f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.")
         return None
     return folder
 

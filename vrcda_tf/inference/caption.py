@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from vrcda_tf.inference.servable import Row
+from vrcda_tf.inference.servable import DOUBTFUL, Row
 
-DOUBTFUL = 0.5  # A caption whose confidence is below this is marked.
 _NO_CAPTION = -5e8  # Beam search fills an empty place of its n best with a log-probability of -1e9.
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 from tfrecords_tools.io.errors import UserError, require
 
 DEFAULT, FEATURES, DETAILS = "serving_default", "features", "details"
+DOUBTFUL = 0.5  # A caption whose confidence is below this is marked.
 NO_PHOTOS = (
     "This model was trained on imported features, so it has no encoder and cannot caption a photo. "
     "Give it features from the same extractor, or train on data from `vrcda prepare --images`."

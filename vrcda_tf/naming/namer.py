@@ -172,7 +172,7 @@ class Namer:
         return log_probs
 
     def _grounded(self, choice: Choice, log_probs: tf.Tensor, previous: tf.Tensor) -> tf.Tensor:
-        """Makes the end likelier [B, S, V] after a noun, and the nouns that SigLIP does not see less likely."""
+        """Makes the end likelier [B, S, V] after a noun, and nouns that SigLIP does not see less likely."""
         tables = self.tables
         ending = np.where(tables.may_end, ENDING * tables.is_noun.any((0, 1)), _UNLIKELY).astype(np.float32)
         gains = tf.where(self._tokens == END, tf.gather(ending, previous)[..., None], 0.0)

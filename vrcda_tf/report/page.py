@@ -1,14 +1,13 @@
 """From one or two runs to the report's HTML file. docs/report.md is the manual."""
 
 import os
-import sys
 from collections.abc import Sequence
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.names import some
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.records.data_folder import SPLITS, DataFolder
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import training_data
@@ -70,7 +69,8 @@ def _render(runs: Sequence[ReportedRun], request: Request, scoring: Scoring) -> 
         notes += training_data.check_held_out(one.run, one.data, split, allow_overlap=bool(request.data_dir))
     recorded = next((data.images_dir for data in folders if data.images_dir), None)
     source = PhotoSource([image.name for image in images], request.images, recorded)
-    _say(*notes, source.warning)
+    for note in filter(None, [*notes, source.warning]):
+        log.info(note)
 
     references = References(images)
     given = scoring.read_training(references)
@@ -94,8 +94,8 @@ def _render(runs: Sequence[ReportedRun], request: Request, scoring: Scoring) -> 
     ]
     shown = gallery.choose(cards, request.photos)
     photos = [card.thumbnail(source) for card in shown]
-    if source.has_photos:
-        _say(source.warning)
+    if source.has_photos and source.warning:
+        log.info(source.warning)
     return assets.render(
         "page.html",
         "vrcda_tf.report",
@@ -154,8 +154,3 @@ def _settings(runs: Sequence[ReportedRun]) -> dict[str, list[str]]:
     """Each setting's value in each run."""
     settings = [one.settings() for one in runs]
     return {name: [str(own.get(name, "–")) for own in settings] for name in settings[0] | settings[-1]}
-
-
-def _say(*messages: str) -> None:
-    for message in filter(None, messages):
-        print(printable(message), file=sys.stderr)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.terminal import log
 
 _NAME = re.compile(r"\d{10}\.npz")
 
@@ -45,7 +45,7 @@ class Checkpoints:
             try:
                 return weights.read(path)
             except weights.Damaged as error:
-                print(f"{error} Going back to the checkpoint before it.", file=sys.stderr)
+                log.info(f"{error} Going back to the checkpoint before it.")
         raise UserError(f"No checkpoint in {self.folder} is whole. Train into a new folder with --init_from.")
 
     def _names(self) -> list[str]:

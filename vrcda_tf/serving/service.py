@@ -67,7 +67,7 @@ class Service:
     async def _describe(self, request: Request) -> Response:
         path = _model_path(request, "(?P<metadata>/metadata)?")
         if path["metadata"]:
-            number, servable = self._version(path)
+            number, servable, _ = self._version(path)
             return JSONResponse(wire.metadata(servable, number))
         statuses = [
             status

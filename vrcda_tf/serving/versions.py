@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.inference import export_folder, loading
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.servable import Servable
@@ -82,7 +81,7 @@ class Versions:
             if version := self._try(number, path):
                 self._ended = self._ended | {self.current.number: ""}
                 self.current = version
-                print(f"Serving version {number}.", file=sys.stderr)
+                log.info(f"Serving version {number}.")
                 gc.collect()  # A loaded graph holds cycles.
                 return
             self._tell_of_failure(number)
@@ -109,7 +108,7 @@ class Versions:
             return None
 
     def _tell_of_failure(self, number: int) -> None:
-        print(printable(f"Version {number} is not served: {self._ended[number]}"), file=sys.stderr)
+        log.info(f"Version {number} is not served: {self._ended[number]}")
 
     def _load(self, number: int, location: loading.Location) -> Version:
         servable = loading.load(location, *self._settings)

@@ -14,7 +14,7 @@ from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import weights
 from vrcda_tf.runs.settings import PHASES, Hardware, Training
 from vrcda_tf.training.devices import Devices
-from vrcda_tf.training.objectives import CrossEntropy, SelfCritical
+from vrcda_tf.training.objectives import CrossEntropy, Objective, SelfCritical
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.progress import means
 from vrcda_tf.training.reward import Reward
@@ -54,7 +54,10 @@ def _train(devices: Devices) -> dict[str, Phase]:
         keras.utils.set_random_seed(0)
         model = Captioner(_CONFIG, TOKENS, CHANNELS, dtype=devices.policy)
         reward = Reward.of(tf.RaggedTensor.from_tensor(batch.captions, ragged_rank=2))
-        objectives = {"xe": CrossEntropy(model, settings), "scst": SelfCritical(model, settings, reward)}
+        objectives: dict[str, Objective] = {
+            "xe": CrossEntropy(model, settings),
+            "scst": SelfCritical(model, settings, reward),
+        }
         optimizers = {phase: Optimizer(weights.named(model), settings) for phase in PHASES}
     for phase in PHASES:
         steps, values, times = Steps(objectives[phase], optimizers[phase], devices, phase), [], []

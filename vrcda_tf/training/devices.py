@@ -3,16 +3,15 @@
 import functools
 import json
 import os
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-import tqdm
 
 from tfrecords_tools import devices
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.runs.settings import Hardware
 
 
@@ -49,9 +48,9 @@ class Devices:
         return f"{name}{workers}{replicas}, in {self.policy}"
 
     def say(self, message: str | None) -> None:
-        """Prints a message to standard error, above any progress bar, on the chief worker only."""
-        if message and self.is_chief:
-            tqdm.tqdm.write(message, sys.stderr)
+        """Logs a message line by line, on the chief worker only."""
+        for line in message.split("\n") if message and self.is_chief else ():
+            log.info(line)
 
     def distribute(self, function: Callable[..., Any]) -> "DistributedFunction":
         return DistributedFunction(self.strategy, function)

@@ -1,11 +1,10 @@
 """The weights that a new run starts from."""
 
-import sys
-
 import numpy as np
 import tensorflow as tf
 
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.text import word_vectors
 from tfrecords_tools.text.vocabulary import UNKNOWN, Vocabulary
 from vrcda_tf.models.captioner import Captioner
@@ -79,5 +78,5 @@ def _with_word_vectors(embedding: np.ndarray, path: str, run: Run) -> np.ndarray
     vectors = np.pad(vectors, [(0, 0), (0, width - vectors.shape[1])])
     embedding = embedding.copy()
     embedding[[*rows]] = vectors * embedding.std() / (np.sqrt(np.mean(vectors**2)) or 1)
-    print(f"{path} has {len(rows):,} of the vocabulary's {len(words):,} words.", file=sys.stderr)
+    log.info(f"{path} has {len(rows):,} of the vocabulary's {len(words):,} words.")
     return embedding

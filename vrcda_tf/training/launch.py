@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import converted, distribute
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ARCHITECTURE, ModelConfig
 from vrcda_tf.runs import recipes, upgrade
@@ -16,7 +16,7 @@ from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Hardware, Training
 from vrcda_tf.training import batch_sizes, recipe_choice, run_setup
 from vrcda_tf.training.data import DataDirs, TrainingData
-from vrcda_tf.training.run_setup import Request
+from vrcda_tf.training.run_setup import TrainingJob
 
 
 def train(
@@ -64,7 +64,7 @@ def train(
 
 def _resolve(
     data_dir: DataDirs, path: str, recipe: str | None, weights: Sequence[float], given: Mapping[str, Any]
-) -> Request:
+) -> TrainingJob:
     """Lays the given settings over the recipe's, and those over the stored ones or the defaults."""
     require(path, "Give --run_dir the folder to write.")
     from_recipe = recipes.read(recipe) if recipe else {}
@@ -102,20 +102,19 @@ def _resolve(
             settings = dataclasses.replace(settings, augment=source.training.augment)
     config = dataclasses.replace(config, **model)
     if stored:
-        return Request(path, data, config, settings, stored.recipes if resumed else {})
+        return TrainingJob(path, data, config, settings, stored.recipes if resumed else {})
 
     chosen = {}
     if "batch_size" not in given and training.keys().isdisjoint(("captions_per_image", "all_captions")):
         chosen = batch_sizes.without_padding([len(image.captions) for image in data.images], settings)
     if chosen:
-        print(
+        log.info(
             f"Most images have fewer than {settings.captions_per_image} captions, so this run uses "
             f"--all_captions --captions_per_image={chosen['captions_per_image']} "
-            f"--batch_size={chosen['batch_size']}. Give either number yourself to override that.",
-            file=sys.stderr,
+            f"--batch_size={chosen['batch_size']}. Give either number yourself to override that."
         )
     as_used = {name: chosen.get(name, value) for name, value in from_recipe.items()}
-    return Request(
+    return TrainingJob(
         path, data, config, dataclasses.replace(settings, **chosen), {recipe: as_used} if recipe else {}
     )
 

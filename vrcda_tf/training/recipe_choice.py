@@ -1,10 +1,10 @@
 """The recipe of a new run that names none."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 from tfrecords_tools.encoders import EncoderSpec
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.models.config import ARCHITECTURE
 from vrcda_tf.runs import recipes, shipped
 from vrcda_tf.training.data import TrainingData
@@ -27,7 +27,7 @@ def choose(data: TrainingData, given: Mapping[str, Any]) -> tuple[str | None, di
     else:
         recipe, reason = _suited(data, given)
         settings = recipes.read(recipe)
-        print(f"This run uses --recipe={recipe}, since {reason}", file=sys.stderr)
+        log.info(f"This run uses --recipe={recipe}, since {reason}")
     if "xe_epochs" in given and recipe != "finetune":  # The user has chosen how long to train.
         del settings["min_epoch_updates"]
     return recipe, settings

@@ -34,7 +34,7 @@ _FIXED = (
 
 
 @dataclasses.dataclass(frozen=True)
-class Request:
+class TrainingJob:
     """What to train, with every setting worked out."""
 
     path: str
@@ -56,7 +56,7 @@ def resumable(path: str) -> Run | None:
     return Run.open(path) if has_epochs or Checkpoints(os.path.join(path, "checkpoints")).paths() else None
 
 
-def plan(request: Request, stored: Run | None) -> tuple[Run, TrainingText]:
+def plan(request: TrainingJob, stored: Run | None) -> tuple[Run, TrainingText]:
     """The run that a request describes, and its training captions. Nothing is written.
 
     Args:
@@ -145,7 +145,7 @@ def _require_tunable(run: Run, data: TrainingData) -> None:
         run.require_pixels(folder)
 
 
-def _require_starting_point(source: Run, request: Request) -> None:
+def _require_starting_point(source: Run, request: TrainingJob) -> None:
     settings = request.settings
     require(
         os.path.abspath(request.path) != os.path.abspath(paths.expand(settings.init_from or "")),
@@ -163,7 +163,7 @@ def _require_starting_point(source: Run, request: Request) -> None:
     _require_same(source, source.config, request.config, kept, "Leave that flag out")
 
 
-def _require_resumable(run: Run, request: Request) -> None:
+def _require_resumable(run: Run, request: TrainingJob) -> None:
     remedy = f"train into a new --run_dir, perhaps with --init_from={run.path}"
     require(
         [data.fingerprint for data in request.data.folders] == [source.fingerprint for source in run.sources],

@@ -28,7 +28,7 @@ from vrcda_tf.training.loop import Loop
 from vrcda_tf.training.objectives import make_objective
 from vrcda_tf.training.optimizer import Optimizer
 from vrcda_tf.training.progress import Progress
-from vrcda_tf.training.run_setup import Request
+from vrcda_tf.training.run_setup import TrainingJob
 from vrcda_tf.training.run_writer import RunWriter
 from vrcda_tf.training.steps import Steps
 from vrcda_tf.training.tuning import Tuning
@@ -69,10 +69,10 @@ def train(
     path = paths.expand(run_dir)
     data, stored = TrainingData.open(data_dir), run_setup.resumable(path)
     with signals.exiting():
-        return fit(Request(path, data, config, settings, stored.recipes if stored else {}), hardware)
+        return fit(TrainingJob(path, data, config, settings, stored.recipes if stored else {}), hardware)
 
 
-def fit(request: Request, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
+def fit(request: TrainingJob, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
     """Carries out a request. After a signal, it saves and raises `signals.Interrupted`."""
     devices, stored = Devices(hardware), run_setup.resumable(request.path)
     _require_even_shares(request.settings, devices)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vrcda_tf.inference import trees
-from vrcda_tf.inference.caption import DOUBTFUL
+from vrcda_tf.inference.servable import DOUBTFUL
 
 
 def explain(details: Mapping[str, Any]) -> dict[str, Any]:
