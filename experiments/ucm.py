@@ -53,7 +53,9 @@ class Experiment:
         return self.encoder(few=True)
 
     def tokenizer(self) -> Systems:
-        words = self._train("updown-ptb", recipe="ucm", model="updown", tokenizer="ptb")
+        """`updown` with the benchmarks' words, which is the best system on validation, and with pieces."""
+        settings: dict[str, Any] = {"recipe": "ucm", "model": "updown", "tokenizer": "ptb"}
+        words = [self._train(f"updown-ptb-{seed}", **settings, seed=seed) for seed in SEEDS]
         return {"ptb": words, "sentencepiece": self._study("updown")}
 
     def _study(self, model: str) -> Any:

@@ -16,7 +16,7 @@ from vrcda_tf.runs.run import Run
 
 REGIONS = np.random.default_rng(0).normal(size=(4, 49, 768)).astype(np.float16)
 MASK = np.ones((4, 49), bool)
-SHOWN = ("orca", "waffle iron", "blank picture", None)
+SHOWN = ("armadillo", "can opener", "blank picture", None)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def details(run, monkeypatch):
     lexicon = names.of_run(run)
     nouns = np.array([name.noun for name in lexicon.names])
     logits = tf.constant([np.where(nouns == noun, 5.0, -20.0) for noun in SHOWN], tf.float32)
-    monkeypatch.setattr(siglip_head, "logits", lambda *_: logits)
+    monkeypatch.setattr(siglip_head, "logits", lambda _, regions, *__: logits[: tf.shape(regions)[0]])
 
     def find(lexicon=lexicon, **options):
         model, head = run.load_model(), {"unused": np.zeros(1)}
@@ -42,9 +42,13 @@ def details(run, monkeypatch):
 
 def test_a_name_enters_the_sentence_and_other_captions_stay(details, run):
     found, plain = details(), details(None)
-    orca, iron, blank, other = (caption.decode() for caption in found["captions"][:, 0])
-    assert "orca" not in run.vocabulary.words and "orca" in orca and "a orca " not in orca.lower()
-    assert "waffle iron" in iron and blank == "A blank picture."
+    armadillo, opener, blank, other = (caption.decode() for caption in found["captions"][:, 0])
+    assert (
+        "armadillo" not in run.vocabulary.words
+        and "armadillo" in armadillo
+        and "a armadillo " not in armadillo.lower()
+    )
+    assert "can opener" in opener and blank == "A blank picture."
     assert other == plain["captions"][3, 0].decode()
     for caption, words in zip(found["captions"][:, 0], found["words"], strict=True):
         assert b" ".join(filter(None, words)) == caption and caption[:1].isupper() and caption.endswith(b".")
@@ -59,9 +63,18 @@ def test_a_prefix_stays_and_an_unwritten_name_is_not_written(details, run):
 
 
 def test_the_lexicon_has_the_words_that_people_use(run):
-    nouns = {name.noun for name in names.of_run(run).names}
-    assert {"bear", "lion", "lobster", "painting", "drawing", "screenshot", "chart", "document"} <= nouns
-    assert nouns.isdisjoint({"bruin", "internet"})
+    priors = {name.noun: name.prior for name in names.of_run(run).names}
+    assert {
+        "bear",
+        "lion",
+        "lobster",
+        "painting",
+        "drawing",
+        "screenshot",
+        "chart",
+        "document",
+    } <= priors.keys()
+    assert priors["bear"] > priors["bruin"] + 1 and "internet" not in priors
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,8 @@ def test_an_earlier_runs_weights_are_averaged_in_at_their_share(tmp_path):
 def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path, monkeypatch):
     run = shutil.copytree(tiny_run().path, tmp_path / "run", ignore=shutil.ignore_patterns("results"))
     ship(Run.open(run), tmp_path / "package")
+    for rounded in (tmp_path / "package").glob("*.npz"):  # float16 may flip a near tie between two captions.
+        shutil.copy(rounded, run)
     monkeypatch.setattr(shipped, "FOLDER", str(tmp_path / "package"))
     systems = json.loads(vrcda("compare", "shipped", run, "--names=a,b", "--nojava", "--json").out)["systems"]
     assert systems["a"]["CIDEr"] == pytest.approx(systems["b"]["CIDEr"])

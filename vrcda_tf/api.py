@@ -255,7 +255,7 @@ def export(
     from vrcda_tf.exporting import exporter
 
     [decoding] = distribute(_as_flags(options), Decoding)
-    require(export_dir, "Give --export_dir a new folder, or one that holds earlier versions.")
+    require(export_dir, "--export_dir is empty. Give a new folder, or one that holds earlier versions.")
     return exporter.export(
         None if run_dir is None else _folders("run_dir", run_dir),
         converted("export_dir", export_dir, str),

@@ -119,7 +119,7 @@ def test_a_shops_addresses_find_their_first_photo(save, tmp_path):
 
 def test_decimals_are_compared_as_numbers(save):
     row = {"image": "a.jpg", "c": [{"text": "best", "score": 31.5}, {"text": "worst", "score": 9.2}]}
-    assert captions(save("c.jsonl", row), caption_columns=("max_by(c, &score).text",)) == {"a.jpg": ["best"]}
+    assert captions(save("c.json", [row]), caption_columns=("max_by(c, &score).text",)) == {"a.jpg": ["best"]}
 
 
 def test_a_nan_in_parquet_is_no_caption(save):

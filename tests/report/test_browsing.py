@@ -127,5 +127,5 @@ def test_a_full_stop_after_a_word_changes_no_search(visit, path):
 
 def test_a_curve_is_read_by_keyboard(visit, path):
     figure = visit(path).locator(".phases figure").first
-    figure.get_by_role("img").press("ArrowRight")
+    figure.get_by_role("img").first.press("ArrowRight")
     expect(figure.locator("output")).to_contain_text("epoch 1: ")

@@ -75,7 +75,8 @@ def test_moved_photos_are_told_of_and_can_be_found_again(report, visit, tiny_dat
     told = report(*flags, f"--images={photos}")
     assert "cannot be shown: 2" in told and lost in told and damaged in told
     page = visit(tmp_path / "r.html")
-    assert page.locator("#warning").inner_text() in told
+    assert page.locator("#warning").inner_text() in told.replace(f"{tmp_path}/", "")
+    assert str(tmp_path) not in page.content()
     assert sorted(page.locator(".card:has(img) .name").all_inner_texts()) == sorted(whole)
 
 

@@ -17,19 +17,27 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import vrcda_tf
 from tests.serving.runs import untrained
-from tfrecords_tools.io import files, storage
+from tfrecords_tools.io import files
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.evaluation import stored as evaluations
+from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.exporting import deployment, publishing, saved_model, warm_up
 from vrcda_tf.inference import signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.model import MAX_BATCH_SIZE
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.runs.run import Run
 
 
 def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_path):
     run_dir, folder = shutil.copytree(feature_run.path, tmp_path / "run"), tmp_path / "my export"
-    storage.write_json(str(run_dir / "results/test-scores.json"), {"scores": {"CIDEr": 0.61}})
+    run, settings = Run.open(run_dir), evaluations.Settings()
+    scores, weights = Scores({"CIDEr": 0.61}, {}, {}, "ptb", [str(tmp_path)]), run.read_weights()
+    evaluations.write(run, "test", settings, weights, {1: "a dog"}, scores)
+    evaluations.write(
+        run, "val", settings, {name: x + 1 for name, x in weights.items()}, {1: "a dog"}, scores
+    )
     (folder / "9").mkdir(parents=True)
     for name in deployment.CONFIGS:
         (folder / name).write_text("mine")
@@ -41,7 +49,8 @@ def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_pa
     stored = json.loads((folder / "10/assets.extra/export.json").read_text())
     [record] = stored["record"]["runs"]
     assert (stored["decoding"]["beam_size"], record["name"]) == (2, os.path.basename(run_dir))
-    assert record["evaluations"] == {"test": {"scores": {"CIDEr": 0.61}}}
+    current = {split: evaluation["scores"] for split, evaluation in record["evaluations"].items()}
+    assert current == {"test": {"CIDEr": 0.61, "tokenizer": "ptb"}}
     docker = shlex.split(next(line for line in printed.splitlines() if "docker run" in line))
     assert f"{folder}:/models/vrcda:ro" in docker and "--rest_api_timeout_in_ms=600000" in docker
     assert "batching.config is left as it was" in printed and "amd64" in printed

@@ -155,7 +155,7 @@ def _model(
     model_dir = local.model_dir
     is_as_shipped = local == Local(encoder_precision=local.encoder_precision) and not decoding
     if is_as_shipped and request.features is None:
-        model_dir = cached.shipped_export(local.encoder_precision or "float32")
+        model_dir = cached.shipped_export(local.encoder_precision or "float32", vrcda_tf.__version__)
     settings = dataclasses.asdict(dataclasses.replace(local, model_dir=model_dir))
     return contextlib.nullcontext(api.load(batch_size=request.batch_size, **settings, **decoding))
 

@@ -1,7 +1,6 @@
 """The shipped model as a LiteRT export in the user's cache, which starts without TensorFlow."""
 
 import glob
-import importlib.metadata
 import os
 
 from tfrecords_tools.encoders import EncoderPrecision
@@ -13,12 +12,12 @@ from vrcda_tf.inference import export_folder
 from vrcda_tf.runs import shipped
 
 
-def shipped_export(precision: EncoderPrecision) -> str | None:
+def shipped_export(precision: EncoderPrecision, version: str) -> str | None:
     """The export's folder, written on first use. None if TensorFlow is the better way, or the only one."""
     if precision == "bfloat16" or (precision == "float32" and process.has_nvidia_gpu()):
         return None
     stem = os.path.join(paths.cache_folder(), f"shipped-{precision}")
-    if export_folder.versions(folder := f"{stem}-{_fingerprint()}"):
+    if export_folder.versions(folder := f"{stem}-{_fingerprint(version)}"):
         return folder
     try:
         for outdated in set(glob.glob(f"{glob.escape(stem)}-*")) - {folder}:
@@ -32,10 +31,8 @@ def shipped_export(precision: EncoderPrecision) -> str | None:
     return folder
 
 
-def _fingerprint() -> str:
+def _fingerprint(version: str) -> str:
     stored = sorted(
         glob.glob(os.path.join(glob.escape(shipped.FOLDER), "*.[jn][sp]*"))
     )  # .json, .npy and .npz
-    return short_digest(
-        b"".join([importlib.metadata.version("vrcda").encode(), *map(files.read_bytes, stored)])
-    )
+    return short_digest(b"".join([version.encode(), *map(files.read_bytes, stored)]))

@@ -96,6 +96,7 @@ def _render(runs: Sequence[ReportedRun], request: Request, scoring: Scoring) -> 
     photos = [card.thumbnail(source) for card in shown]
     if source.has_photos and source.warning:
         log.info(source.warning)
+    local = [*(one.run.path for one in runs), *(data.path for data in folders), recorded, request.images]
     return assets.render(
         "page.html",
         "vrcda_tf.report",
@@ -104,14 +105,21 @@ def _render(runs: Sequence[ReportedRun], request: Request, scoring: Scoring) -> 
         split=split,
         total=len(cards),
         rows=scoreboard.rows(scores),
-        remarks=[*notes, *scoreboard.remarks(scores)],
+        remarks=[_without_folders(note, local) for note in [*notes, *scoreboard.remarks(scores)]],
         phases=PHASES,
         charts=curves.charts([one.run.history() for one in runs]),
         curves_of_other_data=[one for one in runs if not one.has_curves_of(folders[0])],
         cards=shown,
         photos=photos,
-        warning=source.warning,
+        warning=_without_folders(source.warning, local),
     )
+
+
+def _without_folders(text: str, folders: Sequence[str | None]) -> str:
+    """A report is handed on, so it gives only the last part of each path."""
+    for folder in sorted((paths.expand(folder) for folder in folders if folder), key=len, reverse=True):
+        text = text.replace(folder, os.path.basename(os.path.normpath(folder))) if "/" in folder else text
+    return text
 
 
 def _default_split(folders: Sequence[DataFolder]) -> str:

@@ -46,6 +46,6 @@ def _suited(data: TrainingData, given: Mapping[str, Any]) -> tuple[str, str]:
     if len(data.images) >= MANY_PHOTOS:
         return "scratch", f"{photos} are enough to learn from."
     return "finetune", (
-        f"a model of {photos} is better if it starts from the shipped one. It inherits that model's "
-        "non-commercial terms. To train from nothing, give --recipe=scratch."
+        f"{photos} are few. Starting from the shipped model gains much on everyday photos, and nothing on "
+        "aerial ones. The run inherits its non-commercial terms. --recipe=scratch trains from nothing."
     )
