@@ -35,7 +35,7 @@ from vrcda_tf.inference.bulk.sources import Image
 from vrcda_tf.inference.caption import Ranked
 from vrcda_tf.inference.model import BATCH_SIZE, Model, require_batch_size
 from vrcda_tf.inference.servable import DOUBTFUL
-from vrcda_tf.runs.settings import Checkpoint
+from vrcda_tf.runs.settings import Checkpoint, NamesFile
 
 TAKES_ARGUMENTS = True
 _LONG_JOB = 100  # Images. From this many on, progress is shown.
@@ -51,9 +51,7 @@ class Local:
         EncoderPrecision | None,
         "int8 is the fastest on a CPU. By default float32, or what a LiteRT export was written in.",
     ] = None
-    names: Annotated[str | None, "A text file of more names that the model may write, one on each line."] = (
-        None
-    )
+    names: NamesFile = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -18,7 +18,7 @@ from vrcda_tf.cli import options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import deployment
 from vrcda_tf.inference.export_folder import Format
-from vrcda_tf.runs.settings import Checkpoint
+from vrcda_tf.runs.settings import Checkpoint, NamesFile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +34,7 @@ class ExportFlags:
     encoder_precision: Annotated[
         EncoderPrecision | None, "A LiteRT model's weights are int8 by default. A SavedModel's are float32."
     ] = None
-    names: Annotated[str | None, "A text file of more names that the model may write, one on each line."] = (
-        None
-    )
+    names: NamesFile = None
 
 
 def define(flags: absl_flags.FlagValues) -> None:

@@ -18,7 +18,7 @@ from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.results import Id
 from vrcda_tf.evaluation.scoring import Scoring
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Checkpoint, Precision
+from vrcda_tf.runs.settings import Checkpoint, NamesFile, Precision
 
 if TYPE_CHECKING:
     from vrcda_tf.inference.predictor import Predictor
@@ -37,9 +37,7 @@ class Evaluation:
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
     precision: Annotated[Precision, "bfloat16 is faster on a CPU with AMX or AVX512-BF16."] = "float32"
     results: Annotated[str | None, "Also write the captions to this COCO results file."] = None
-    names: Annotated[str | None, "A text file of more names that the model may write, one on each line."] = (
-        None
-    )
+    names: NamesFile = None
 
     def __post_init__(self) -> None:
         check_types(self)

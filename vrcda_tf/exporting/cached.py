@@ -32,7 +32,6 @@ def shipped_export(precision: EncoderPrecision, version: str) -> str | None:
 
 
 def _fingerprint(version: str) -> str:
-    stored = sorted(
-        glob.glob(os.path.join(glob.escape(shipped.FOLDER), "*.[jn][sp]*"))
-    )  # .json, .npy and .npz
+    names = (name for name in files.listdir(shipped.FOLDER) if name.endswith((".json", ".npy", ".npz")))
+    stored = (os.path.join(shipped.FOLDER, name) for name in names)
     return short_digest(b"".join([version.encode(), *map(files.read_bytes, stored)]))

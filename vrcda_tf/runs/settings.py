@@ -15,6 +15,7 @@ Path = str | os.PathLike[str]
 # `best` is whichever phase's best weights score higher on validation.
 Checkpoint = Literal["best", "xe", "scst", "latest"]
 Precision = Literal["float32", "bfloat16"]
+NamesFile = Annotated[str | None, "A text file of more names that the model may write, one on each line."]
 
 
 @dataclasses.dataclass(frozen=True)
