@@ -18,6 +18,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfrecords_tools.devices import reuse_cpu_memory
 from tfrecords_tools.records.pipeline import Batch
 from tfrecords_tools.text.vocabulary import END, Vocabulary
 from vrcda_tf.decoding.options import Decoding
@@ -137,6 +138,7 @@ def main() -> None:
     parser.add_argument("--loop", choices=["fast", "plain"], default="fast", help="of training")
     args = parser.parse_args()
 
+    reuse_cpu_memory()  # As `vrcda train` does.
     if args.loop == "plain":
         mock.patch.object(recurrence, "scan", lambda *arguments: loops.scan(*arguments[:-1])).start()
     if args.json:

@@ -23,6 +23,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 import psutil
 import tensorflow as tf
 from PIL import Image
@@ -31,7 +32,6 @@ from tfrecords_tools import encoders
 from tfrecords_tools.io import photos
 from vrcda_tf.inference import export_folder
 from vrcda_tf.inference.model import BATCH_SIZE
-from vrcda_tf.runs.run import Run
 
 PHOTOS, CLIENTS = 64, 32
 
@@ -88,11 +88,11 @@ def seconds(function: Callable[..., object], *arguments: Any) -> float:
 
 def speed(version: str, server: Served, images: list[bytes], rounds: int) -> None:
     model, bodies = tf.saved_model.load(version), [request(image) for image in images]
-    spec = Run.open(export_folder.Export.open(version).record["runs"][0]["run_dir"]).encoder
-    assert spec
-    encoder = encoders.load(spec)
+    stored = export_folder.Export.open(version).encoder
+    assert stored
+    encoder = encoders.load(encoders.EncoderSpec(stored["name"], stored["grid"]))
     batches = [images[start : start + BATCH_SIZE] for start in range(0, len(images), BATCH_SIZE)]
-    pixels = [encoder.decode(batch) for batch in batches]
+    pixels = [np.stack([*map(encoder.read, batch)]) for batch in batches]
 
     def under_load() -> None:
         assert {status for status, _ in server.ask_at_once(4 * bodies)} == {200}

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tfrecords_tools.encoders.pillow_pixels import decode
+from tfrecords_tools.encoders.pixels import decode
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.encoders.picture import draw, saved
-from tfrecords_tools.encoders import pixels
+from tfrecords_tools.encoders import graph_pixels
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import UserError
 
@@ -18,7 +18,7 @@ SCENE = draw().resize((96, 64))
 GREY = SCENE.convert("L")
 DEEP = np.asarray(GREY, np.uint16) * 257
 decode = tf.function(
-    lambda data: pixels.decode(data[None], (64, 96))[0], input_signature=[tf.TensorSpec([], tf.string)]
+    lambda data: graph_pixels.decode(data[None], (64, 96))[0], input_signature=[tf.TensorSpec([], tf.string)]
 )
 
 

@@ -16,8 +16,7 @@ from tfrecords_tools.io import files
 from tfrecords_tools.records import pipeline
 from vrcda_tf.cli import main
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.inference import signatures
-from vrcda_tf.inference.graphs import GraphServable
+from vrcda_tf.inference import graphs
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.servable import DOUBTFUL
 from vrcda_tf.runs import shipped
@@ -89,10 +88,7 @@ def _time_ratio(paths: Sequence[str]) -> float:
         Predictor.of([run], Decoding()),
         Predictor([run.load_model()], run.vocabulary, Decoding()),
     ):
-        servable = GraphServable(
-            signatures.build(predictor, encoder), True, run.regions, run.channels, 1, predictor
-        )
-        models.append(vrcda_tf.Model.of(servable))
+        models.append(vrcda_tf.Model.of(graphs.with_encoder(predictor, encoder)))
     seconds = np.zeros((3, 2))
     for turn, number in np.ndindex(3, 2):
         start = time.perf_counter()

@@ -1,6 +1,6 @@
 """Image bytes to regions, for `prepare`, `caption` and `export` alike. TensorFlow is imported by `load`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tfrecords_tools.encoders.spec import (
     NAMES,
@@ -10,41 +10,39 @@ from tfrecords_tools.encoders.spec import (
     Tuned,
     require_precision,
 )
+from tfrecords_tools.io.process import has_nvidia_gpu
 
 if TYPE_CHECKING:
+    from tfrecords_tools.encoders.converted import LiteRTEncoder
     from tfrecords_tools.encoders.encoder import Encoder
-    from tfrecords_tools.encoders.int8 import Int8Encoder
 
-__all__ = ["NAMES", "PRECISIONS", "Encoder", "EncoderPrecision", "EncoderSpec", "load"]
+__all__ = ["NAMES", "PRECISIONS", "EncoderPrecision", "EncoderSpec", "load"]
 
 
 def load(
     spec: EncoderSpec, precision: EncoderPrecision = "float32", tuned: Tuned = None
-) -> "Encoder | Int8Encoder":
+) -> "Encoder | LiteRTEncoder":
     """Builds an encoder. Its weights are downloaded on first use.
 
     Args:
         spec: Which encoder, and the grid that it is pooled to.
-        precision: "float32" and "bfloat16" run in TensorFlow. "int8" runs in LiteRT on the CPU, and is
-            converted on first use. Only a float32 encoder can be saved in a SavedModel.
+        precision: The arithmetic. `runs_in_litert` says which runtime does it.
         tuned: Fine-tuned weights, which take the place of the pretrained ones.
 
     Returns:
-        A callable from photos' bytes to their regions and boxes, which also works inside a `tf.function`.
+        An encoder with `read`, from a photo's bytes to pixels, and `encode`, which also works in a graph.
     """
     require_precision(precision)
-    if precision == "int8":
-        from tfrecords_tools.encoders import int8
+    if runs_in_litert(spec, precision, tuned):
+        from tfrecords_tools.encoders import converted
 
-        return int8.load(spec, tuned)
+        return converted.load(spec, precision, tuned)
     from tfrecords_tools.encoders import encoder
 
     return encoder.load(spec, precision, tuned)
 
 
-def __getattr__(name: str) -> Any:
-    if name == "Encoder":
-        from tfrecords_tools.encoders.encoder import Encoder
-
-        return Encoder
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def runs_in_litert(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned = None) -> bool:
+    """int8 always does. So does a frozen SigLIP in float32 on a CPU, where TensorFlow is far slower."""
+    is_frozen_siglip = spec.network.startswith("siglip") and not tuned
+    return precision == "int8" or (precision == "float32" and is_frozen_siglip and not has_nvidia_gpu())

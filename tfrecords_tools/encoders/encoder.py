@@ -1,8 +1,8 @@
-"""The graph from image bytes to regions and their boxes."""
+"""An encoder that runs in TensorFlow."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,9 +12,9 @@ from tfrecords_tools.encoders import (
     blocks,
     detr,
     dinov2,
+    graph_pixels,
     hub_backbone,
     keras_file,
-    pillow_pixels,
     pixels,
     resnet,
     siglip,
@@ -28,7 +28,6 @@ from tfrecords_tools.encoders.spec import (
     EncoderSpec,
     Tuned,
 )
-from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import require
 
 _NETWORKS: dict[str, Callable[[int, str], Network]] = {  # Each takes an image size and a Keras dtype policy.
@@ -42,9 +41,9 @@ _NETWORKS: dict[str, Callable[[int, str], Network]] = {  # Each takes an image s
 
 
 class Encoder:
-    """Maps `image_bytes` (string [B]) to regions (float16 [B, R, C]) and boxes (float32 [B, R, 4]).
+    """`read` decodes a photo, and `encode` maps RGB [B, height, width, 3] to regions and their boxes.
 
-    Boxes are x1 y1 x2 y2, as fractions of the photo. A call is `encode(decode(image_bytes))`.
+    Regions are float16 [B, R, C]. Boxes are float32 [B, R, 4]: x1 y1 x2 y2, as fractions of the photo.
     `model` is the Keras model inside. A fine-tuned one has learnt from stored pixels, which are whole
     numbers, so it has `rounds_pixels`.
     """
@@ -58,14 +57,8 @@ class Encoder:
     ) -> None:
         self._network, self._grid, self.precision = network, grid, precision
         self._rounds_pixels = rounds_pixels
-        decode = pixels.decode if precision == "float32" else pixels.decode_reduced
         self.model, self.size = network.model, network.size
         self.variables = [variable.value for variable in network.model.variables]
-        self.decode = tf.function(
-            lambda image_bytes: decode(image_bytes, network.size),
-            input_signature=[tf.TensorSpec([None], tf.string)],
-            autograph=False,
-        )
         self.encode = tf.function(
             self._encode, input_signature=[tf.TensorSpec([None, *network.size, 3])], autograph=False
         )
@@ -77,14 +70,12 @@ class Encoder:
         )
 
     def __call__(self, image_bytes: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.encode(self.decode(image_bytes))
+        """`encode` for JPEG or PNG bytes [B], all in core ops, as a SavedModel needs."""
+        return self.encode(graph_pixels.decode(tf.convert_to_tensor(image_bytes), self.size))
 
     def read(self, photo: bytes) -> np.ndarray:
-        """A photo file's bytes to RGB [height, width, 3]. Unlike `decode`, it takes every format."""
-        if self.precision != "float32":
-            return pillow_pixels.decode(photo, self.size, reduced=True)
-        with tf.device("CPU"):
-            return self.decode([photos.validate_and_convert(photo)]).numpy()[0]
+        """A photo file's bytes to RGB [height, width, 3]."""
+        return pixels.decode(photo, self.size, reduced=self.precision != "float32")
 
     @property
     def preprocessing(self) -> dict[str, Any]:
@@ -114,9 +105,7 @@ class Encoder:
         return tf.saturate_cast(regions, tf.float16), boxes
 
 
-def load(
-    spec: EncoderSpec, precision: Literal["float32", "bfloat16"] = "float32", tuned: Tuned = None
-) -> Encoder:
+def load(spec: EncoderSpec, precision: EncoderPrecision = "float32", tuned: Tuned = None) -> Encoder:
     """Builds an encoder that runs in TensorFlow. Its weights are downloaded on first use."""
     with keras_setup.channels_last():
         network = _network(spec, "mixed_bfloat16" if precision == "bfloat16" else "float32")

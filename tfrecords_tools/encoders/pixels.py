@@ -1,56 +1,53 @@
-"""Image bytes to pixels, in core ops. `photos.validate_and_convert` turns other formats into these two."""
+"""A photo file to an encoder's pixels, with Pillow."""
+
+import io
+import math
 
 import numpy as np
-import tensorflow as tf
+from PIL import Image, ImageOps
 
-from tfrecords_tools.encoders import pillow_pixels
-from tfrecords_tools.io.photos import MAX_PIXELS
+from tfrecords_tools.io import photos
 
-_JPEG = b"\xff\xd8\xff"
-_PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-
-
-def decode(image_bytes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
-    """Strings [B] to RGB [B, height, width, 3] from 0 to 255. Photos are squashed, so nothing is cut off."""
-
-    def squash(data: tf.Tensor) -> tf.Tensor:
-        return tf.image.resize(_decode_one(data), size, "bicubic", antialias=True)
-
-    # One at a time, so that only one photo is ever held at its full size.
-    spec = tf.TensorSpec([*size, 3])
-    pixels = tf.map_fn(squash, image_bytes, fn_output_signature=spec, parallel_iterations=1)
-    return tf.clip_by_value(pixels, 0.0, 255.0)
+# libjpeg's own scaling blurs a little, so it stops this far above the encoder's size.
+_HEADROOM = 1.5
 
 
-def decode_reduced(image_bytes: tf.Tensor, size: tuple[int, int]) -> tf.Tensor:
-    """Like `decode`, but through Pillow, which reads a large JPEG at a reduced scale. Not for exports."""
+def decode(photo: bytes, size: tuple[int, int], reduced: bool = False) -> np.ndarray:
+    """Decodes a photo, turns it upright, and squashes it to a size.
 
-    def decode_all(photos: np.ndarray) -> np.ndarray:
-        decoded = [pillow_pixels.decode(photo, size, reduced=True) for photo in photos]
-        return np.array(decoded, np.float32).reshape(-1, *size, 3)
+    Args:
+        photo: The bytes of any file that `photos.validate_and_convert` accepts.
+        size: The height and width of the result.
+        reduced: Whether to decode a large JPEG at a half, a quarter or an eighth of its size. That is
+            several times as fast, and moves the pixels slightly.
 
-    rgb = tf.numpy_function(decode_all, [tf.convert_to_tensor(image_bytes, tf.string)], tf.float32)
-    return tf.ensure_shape(rgb, [None, *size, 3])
+    Returns:
+        RGB values from 0 to 255, as float32 [height, width, 3].
 
-
-def _decode_one(data: tf.Tensor) -> tf.Tensor:
-    is_jpeg, is_png = (tf.strings.substr(data, 0, len(magic)) == magic for magic in (_JPEG, _PNG))
-    with tf.control_dependencies([tf.Assert(is_jpeg | is_png, ["The image is neither a JPEG nor a PNG."])]):
-        return tf.cond(is_jpeg, lambda: _decode_jpeg(data), lambda: _decode_png(data))
-
-
-def _decode_jpeg(data: tf.Tensor) -> tf.Tensor:
-    with tf.control_dependencies([_assert_within_limit(tf.io.extract_jpeg_shape(data)[:2])]):
-        return tf.io.decode_jpeg(data, channels=3, dct_method="INTEGER_ACCURATE")  # As Pillow decodes.
-
-
-def _decode_png(data: tf.Tensor) -> tf.Tensor:
-    header = tf.strings.substr(data, len(_PNG), 8)
-    sides = tf.io.decode_raw(header, tf.int32, little_endian=False, fixed_length=8)
-    with tf.control_dependencies([_assert_within_limit(sides)]):
-        return tf.io.decode_png(data, channels=3)
+    Raises:
+        UserError: If `photos.validate_and_convert` refuses the photo.
+    """
+    image = _reduced_jpeg(photo, math.ceil(_HEADROOM * max(size))) if reduced else None
+    if image is None:
+        image = Image.open(io.BytesIO(photos.validate_and_convert(photo)))
+    # In floating point, as TensorFlow resizes. Pillow would round and clip 8-bit values after each direction.
+    bands = [
+        band.convert("F").resize(size[::-1], Image.Resampling.BICUBIC)
+        for band in image.convert("RGB").split()
+    ]
+    return np.stack([np.asarray(band) for band in bands], axis=-1).clip(0, 255)
 
 
-def _assert_within_limit(sides: tf.Tensor) -> tf.Operation:
-    pixels = tf.reduce_prod(tf.abs(tf.cast(sides, tf.int64)))
-    return tf.Assert(pixels <= MAX_PIXELS, [f"The image has over {MAX_PIXELS // 10**6} megapixels."])
+def _reduced_jpeg(photo: bytes, min_side: int) -> Image.Image | None:
+    """A sound JPEG, upright and decoded only once. None for any other file."""
+    try:
+        image = Image.open(io.BytesIO(photo), formats=["JPEG"])
+        if image.width * image.height > photos.MAX_PIXELS:
+            return None
+        image.draft(None, (min_side, min_side))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        transform = photos.to_srgb(image)
+        return transform.apply(image.convert(transform.input_mode)) if transform else image
+    except Exception:  # Pillow's decoders raise many kinds.
+        return None

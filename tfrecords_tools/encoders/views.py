@@ -50,18 +50,16 @@ class Augmenter:
     """The views that `prepare` stores. Each depends on the photo's name alone, whichever job makes it."""
 
     def __init__(self, size: tuple[int, int], count: int, mirror: bool) -> None:
-        augment, self._count = Augmentation(size, mirror), count
-        larger = (round(size[0] / MIN_AREA**0.5), round(size[1] / MIN_AREA**0.5))  # Keeps crops sharp.
+        self._count = count
+        self._size = (round(size[0] / MIN_AREA**0.5), round(size[1] / MIN_AREA**0.5))  # Keeps crops sharp.
+        signature = [tf.TensorSpec([*self._size, 3]), tf.TensorSpec([count, DRAWS])]
+        augment = tf.function(Augmentation(size, mirror).__call__, autograph=False)
+        self._apply = augment.get_concrete_function(*signature)
 
-        def views(image_bytes: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
-            return augment(pixels.decode(image_bytes[None], larger)[0], draws)
-
-        signature = [tf.TensorSpec([], tf.string), tf.TensorSpec([count, DRAWS])]
-        self._apply = tf.function(views, autograph=False).get_concrete_function(*signature)
-
-    def __call__(self, image_bytes: bytes, name: str) -> tf.Tensor:
+    def __call__(self, photo: bytes, name: str) -> tf.Tensor:
         """RGB [count, height, width, 3] from 0 to 255."""
         random = np.random.default_rng(list(hashlib.sha256(name.encode()).digest()))
         return self._apply(
-            tf.constant(image_bytes), tf.constant(random.random((self._count, DRAWS), np.float32))
+            tf.constant(pixels.decode(photo, self._size)),
+            tf.constant(random.random((self._count, DRAWS), np.float32)),
         )

@@ -12,10 +12,11 @@ import tensorflow as tf
 
 from tfrecords_tools import devices, encoders
 from tfrecords_tools.annotations import Annotations, CaptionedImage
-from tfrecords_tools.encoders.int8 import Int8Encoder
+from tfrecords_tools.encoders.converted import LiteRTEncoder
+from tfrecords_tools.encoders.encoder import Encoder
 from tfrecords_tools.encoders.spec import SPEC_FILE
 from tfrecords_tools.encoders.views import Augmenter
-from tfrecords_tools.io import files, photos
+from tfrecords_tools.io import files
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.terminal import log
@@ -140,7 +141,7 @@ def _assign_shards(
 def _encode(
     folder: FolderWriter,
     shards: dict[Shard, list[CaptionedImage]],
-    encoder: encoders.Encoder | Int8Encoder,
+    encoder: Encoder | LiteRTEncoder,
     reader: PhotoReader,
     settings: Preparation,
     batch_size: int,
@@ -157,7 +158,7 @@ def _encode(
             views = encoder.read(content)[None]
             if augment and image.split == "train":
                 with tf.device("CPU"):
-                    views = np.concatenate([views, augment(photos.validate_and_convert(content), image.name)])
+                    views = np.concatenate([views, augment(content, image.name)])
         except photo_reader.UNREADABLE as error:
             return photo_reader.skip_message(image, error)
         png = schema.encode_pixels(views[0]) if settings.store_pixels else None

@@ -7,15 +7,13 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-import tensorflow as tf
-
 from tfrecords_tools.annotations import Annotations, CaptionedImage
 from tfrecords_tools.io import photos, process
 from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
 
 MAX_THREADS = 32 if process.has_nvidia_gpu() else 8  # Each may hold a photo at its full size.
-UNREADABLE = (UserError, OSError, tf.errors.PermissionDeniedError, tf.errors.InvalidArgumentError)
+UNREADABLE = (UserError, OSError)
 
 Result = TypeVar("Result")
 
@@ -46,8 +44,7 @@ class PhotoReader:
 
 
 def skip_message(image: CaptionedImage, error: Exception) -> str:
-    cause = error.message.partition("\n")[0] if isinstance(error, tf.errors.OpError) else error
-    return f"Skipped {image.name}: {cause}"
+    return f"Skipped {image.name}: {error}"
 
 
 def map_ahead(

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.encoders import Encoder
+from tfrecords_tools.encoders.encoder import Encoder
 from tfrecords_tools.io import storage
 from tfrecords_tools.records.data_folder import SPLITS
 from vrcda_tf.decoding.options import Decoding

@@ -34,7 +34,7 @@ class GraphServable(Servable):
     """Its `functions` are `tf.function`s, or the signatures of a loaded SavedModel."""
 
     owner: Any  # Keeps the variables alive.
-    # An encoder of lower precision decodes with Pillow, outside the graph. Its functions take the pixels.
+    # Decodes a photo for functions that take pixels. Those of a SavedModel take the bytes.
     read: Callable[[bytes], np.ndarray] | None = None
 
     @property
@@ -78,12 +78,11 @@ def from_runs(
     run = runs[0]
     _require_encoder(bool(run.encoder), precision)
     predictor = Predictor.of(runs, options, checkpoint, names)
+    if not run.encoder:
+        functions = signatures.build(predictor, None)
+        return GraphServable(functions, False, run.regions, run.channels, options.n_best, predictor)
     tuned = tuned_encoder.weights(run, checkpoint)
-    encoder = encoders.load(run.encoder, precision, tuned) if run.encoder else None
-    if precision != "float32":
-        return _at_lower_precision(predictor, encoder, is_tuned=bool(tuned))
-    functions = signatures.build(predictor, encoder, is_tuned=bool(tuned))
-    return GraphServable(functions, bool(encoder), run.regions, run.channels, options.n_best, predictor)
+    return with_encoder(predictor, encoders.load(run.encoder, precision, tuned), is_tuned=bool(tuned))
 
 
 def from_saved_model(
@@ -105,7 +104,7 @@ def from_saved_model(
         models, head = _rebuilt_models(export, module), getattr(module, "namer", None)
         predictor = Predictor(models, export.vocabulary, options, lexicon=lexicon, head=head)
         if encoder:
-            return _at_lower_precision(predictor, encoder)
+            return with_encoder(predictor, encoder)
         functions = signatures.build(
             predictor, module.encode if export.encoder else None, is_tuned=export.is_tuned
         )
@@ -126,7 +125,8 @@ def _rebuilt_models(export: Export, module: Any) -> list[Captioner]:
     return models
 
 
-def _at_lower_precision(predictor: Predictor, encoder: Any, is_tuned: bool = False) -> Servable:
+def with_encoder(predictor: Predictor, encoder: Any, is_tuned: bool = False) -> Servable:
+    """The signatures of a decoder behind an encoder from `encoders.load`."""
     pixels = tf.TensorSpec([None, *encoder.size, 3])
     functions = signatures.build(predictor, encoder.encode, pixels, is_tuned=is_tuned)
     sizes = encoder.regions, encoder.channels, predictor.options.n_best

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfrecords_tools.encoders import litert, pillow_pixels
+from tfrecords_tools.encoders import litert, pixels
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference import export_folder
@@ -81,8 +81,8 @@ class _Runner:
         if not isinstance(batch[0], bytes):
             return [self._decode(features, detailed) for features in batch]
         rows = []
-        for pixels in [self._pixels(photo) for photo in batch]:  # A bad photo is refused before any work.
-            encoded = self._run(ENCODE, pixels=pixels)
+        for rgb in [self._pixels(photo) for photo in batch]:  # A bad photo is refused before any work.
+            encoded = self._run(ENCODE, pixels=rgb)
             row = self._decode(encoded["regions"], detailed)
             rows.append(row | {"boxes": encoded["boxes"]} if detailed else row)
         return rows
@@ -91,7 +91,7 @@ class _Runner:
         assert self._export.encoder
         size, reduced = tuple(self._export.encoder["size"]), self._export.encoder_precision != "float32"
         try:
-            return pillow_pixels.decode(photo, size, reduced)
+            return pixels.decode(photo, size, reduced)
         except UserError as error:
             raise Refused(str(error)) from error
 

@@ -20,13 +20,14 @@ class Devices:
 
     def __init__(self, hardware: Hardware, strategy: tf.distribute.Strategy | None = None) -> None:
         devices.enable_memory_growth()
+        on_cpu = not (hardware.tpu or devices.has_accelerator())
+        if on_cpu:
+            devices.reuse_cpu_memory()
         if hardware.deterministic:
             tf.config.experimental.enable_op_determinism()
         self.hardware, self.strategy = hardware, strategy or _strategy(hardware.strategy, hardware.tpu)
         # Each call waits for the device and plots a point, which would starve a fast one.
-        self.steps_per_call = hardware.steps_per_call or (
-            20 if hardware.tpu or devices.has_accelerator() else 1
-        )
+        self.steps_per_call = hardware.steps_per_call or (1 if on_cpu else 20)
         self.replicas = self.strategy.num_replicas_in_sync
         self.several_workers = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self.is_chief = not self.several_workers or self.strategy.extended.should_checkpoint

@@ -1,4 +1,4 @@
-"""An encoder with int8 weights, run by LiteRT. It is converted once, and kept in the user's cache folder."""
+"""An encoder that runs in LiteRT. It is converted once, and kept in the user's cache folder."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.encoders import conversion, litert, pillow_pixels, pixels
+from tfrecords_tools.encoders import conversion, litert, pixels
 from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec, Tuned
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.io.digests import short_digest
@@ -21,30 +21,20 @@ _CACHE_VERSION = 3  # Raise it when a built-in encoder's weights or the converte
 _REMEDY = "Give --encoder_precision=float32 or bfloat16."
 
 
-class Int8Encoder:
-    """Has the interface of `Encoder`, but runs outside TensorFlow's graph, one photo at a time."""
+class LiteRTEncoder:
+    """Has the `read` and `encode` of `Encoder`, but runs outside TensorFlow's graph, one photo at a time."""
 
-    precision: EncoderPrecision = "int8"
-    variables: tuple[tf.Variable, ...] = ()
-
-    def __init__(self, model: bytes, preprocessing: dict[str, Any]) -> None:
-        self.model, self.preprocessing = model, preprocessing
+    def __init__(self, model: bytes, precision: EncoderPrecision, preprocessing: dict[str, Any]) -> None:
+        self.precision, self.preprocessing = precision, preprocessing
         self._run = litert.interpreter(model).get_signature_runner()
         self._lock = threading.Lock()
         _, height, width, _ = self._run.get_input_details()["rgb"]["shape"].tolist()
         _, self.regions, self.channels = self._run.get_output_details()["regions"]["shape"].tolist()
         self.size = (height, width)
 
-    def __call__(self, image_bytes: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.encode(self.decode(image_bytes))
-
     def read(self, photo: bytes) -> np.ndarray:
         """A photo file's bytes to RGB [height, width, 3]."""
-        return pillow_pixels.decode(photo, self.size, reduced=True)
-
-    def decode(self, image_bytes: Any) -> tf.Tensor:
-        """Strings [B] to RGB [B, height, width, 3]."""
-        return pixels.decode_reduced(image_bytes, self.size)
+        return pixels.decode(photo, self.size, reduced=self.precision != "float32")
 
     def encode(self, rgb: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """RGB [B, height, width, 3] to regions and boxes."""
@@ -62,24 +52,24 @@ class Int8Encoder:
         return regions, boxes
 
 
-def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
+def load(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned = None) -> LiteRTEncoder:
     """Reads the converted encoder from the cache, or converts it if it is absent or damaged there."""
     name = urllib.parse.quote(spec.name, safe="")
     if tuned:
         name += f"-tuned-{short_digest(b''.join(tuned[key].tobytes() for key in sorted(tuned)))}"
-    stem = os.path.join(paths.cache_folder(), f"{name}-grid{spec.grid or 0}-int8-v{_CACHE_VERSION}")
+    stem = os.path.join(paths.cache_folder(), f"{name}-grid{spec.grid or 0}-{precision}-v{_CACHE_VERSION}")
     model_path, facts_path = f"{stem}.tflite", f"{stem}.json"
     with contextlib.suppress(OSError, UserError, KeyError, TypeError), open(model_path, "rb") as file:
         model, facts = file.read(), storage.read_json(facts_path)
         if zlib.crc32(model) == facts["crc32"]:
-            return Int8Encoder(model, facts["preprocessing"])
+            return LiteRTEncoder(model, precision, facts["preprocessing"])
 
-    log.info(f"Converting {spec.name} to int8. This happens once.")
+    log.info(f"Converting {spec.name} to LiteRT in {precision}. This happens once.")
     try:
-        model, preprocessing = _convert(spec, tuned)
-        encoder = Int8Encoder(model, preprocessing)
+        model, preprocessing = _convert(spec, precision, tuned)
+        encoder = LiteRTEncoder(model, precision, preprocessing)
     except RuntimeError as error:  # The converter accepts some models that the interpreter does not.
-        raise UserError(f"LiteRT cannot run {spec.name} in int8: {error} {_REMEDY}") from error
+        raise UserError(f"LiteRT cannot run {spec.name} in {precision}: {error} {_REMEDY}") from error
     try:
         storage.write_json(facts_path, {"crc32": zlib.crc32(model), "preprocessing": preprocessing})
         storage.write_bytes(model_path, model)
@@ -88,8 +78,8 @@ def load(spec: EncoderSpec, tuned: Tuned = None) -> Int8Encoder:
     return encoder
 
 
-def _convert(spec: EncoderSpec, tuned: Tuned) -> tuple[bytes, dict[str, Any]]:
-    encoder = conversion.traceable(spec, "int8", tuned)
+def _convert(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned) -> tuple[bytes, dict[str, Any]]:
+    encoder = conversion.traceable(spec, precision, tuned)
 
     def encode(rgb: tf.Tensor) -> dict[str, tf.Tensor]:
         regions, boxes = encoder.encode_float(rgb)
@@ -99,7 +89,7 @@ def _convert(spec: EncoderSpec, tuned: Tuned) -> tuple[bytes, dict[str, Any]]:
     function = tf.function(encode, autograph=False).get_concrete_function(one_photo)
     try:
         model = conversion.convert(
-            function, encoder.variables, "int8", f"The encoder {spec.file or spec.name}"
+            function, encoder.variables, precision, f"The encoder {spec.file or spec.name}"
         )
     except UserError as error:
         raise UserError(f"{error} {_REMEDY}") from error
