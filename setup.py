@@ -21,6 +21,7 @@ LIGHT = [
     "pillow>=11.3",
     "pillow-heif>=1.6",
     "prometheus-client>=0.27",
+    "pydantic>=2.7",
     "python-multipart>=0.0.37",
     "regex>=2023.12.25",
     "starlette>=1.11",
@@ -39,6 +40,7 @@ REST = [
     "pycocoevalcap==1.2",
     "safetensors",
     "sentencepiece>=0.2.1",
+    "tabulate[widechars]>=0.9",
     "tensorboard",
     "tensorflow>=2.20,<2.23",
     "tensorflow-datasets>=4.9.10",
@@ -70,6 +72,7 @@ setup(
             "pytest-xdist",
             "ruff",
             "selenium>=4.51",
+            "types-tabulate",
             "wordfreq",
         ]
     },

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs.settings import Hardware, Training
-from vrcda_tf.training import batch_sizes, corpus, run_setup
+from vrcda_tf.training import corpus, defaults, run_setup
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.progress import Progress
@@ -21,7 +21,7 @@ from vrcda_tf.training.trainer import Trainer
 
 def compiled(data: TrainingData, model: str, settings: Training) -> Callable[[float], str]:
     """Compiles a step. Returns a function that times it, with its input pipeline, for so many seconds."""
-    run, text = run_setup.plan(run_setup.TrainingJob("", data, ModelConfig(model), settings, {}), None)
+    run, text = run_setup.plan(run_setup.TrainingJob("", data, ModelConfig(model), settings, {}))
     trainer = Trainer(run, data, corpus.encode(text.tokens, run.vocabulary), Devices(Hardware()))
     examples, (steps, _) = trainer.training_set("xe"), trainer.steps("xe")
     batches, numbers = trainer.batches(examples, Progress()), itertools.count()
@@ -46,7 +46,7 @@ def compiled(data: TrainingData, model: str, settings: Training) -> Callable[[fl
 
 def padded_and_chosen(data: TrainingData) -> list[Training]:
     counts = [len(image.captions) for image in data.images]
-    return [Training(), dataclasses.replace(Training(), **batch_sizes.without_padding(counts, Training()))]
+    return [Training(), dataclasses.replace(Training(), **defaults.without_padding(counts, Training()))]
 
 
 def main() -> None:

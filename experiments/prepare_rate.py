@@ -59,7 +59,7 @@ def bare_rate(encoder: Any, folder: pathlib.Path) -> tuple[float, np.ndarray]:
 def prepare_rate(encoder: Any, folder: pathlib.Path, name: str, grid: int | None) -> float:
     """Photos a second."""
     source = Source((str(folder / "captions.json"),), val_fraction=0, test_fraction=0)
-    out_dir = f"{folder}-{encoder.precision}"
+    out_dir = tempfile.mkdtemp(dir=folder.parent)
     settings = Preparation(
         out_dir, encoder=name, grid=grid, batch_size=BATCH_SIZE, encoder_precision=encoder.precision
     )

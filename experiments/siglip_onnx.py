@@ -1,6 +1,6 @@
 """Writes `siglip_base`'s vision tower as an ONNX model, and PyTorch's own features of some pixels.
 
-  python experiments/siglip_onnx.py FOLDER
+  python -m experiments.siglip_onnx FOLDER
 
 It needs torch, transformers and onnxscript. `experiments.encoder_rate` runs it, and puts `pixels.npy` in the
 folder first.

@@ -1,36 +1,65 @@
-"""Times `vrcda caption PHOTO` from start to end, in this checkout and in another, in turns.
+"""Times `vrcda caption PHOTO` from start to end, in this checkout and in one of version 0.2, in turns.
 
-  python -m experiments.start_up --other=CHECKOUT PHOTO
+  python -m experiments.start_up --other=CHECKOUT PHOTOS
 
-The first use of each is not counted.
+The first use of each is not counted. It then captions all the photos in both. The lexicon changes captions on
+purpose, so this checkout's LiteRT route also runs without it. Case and punctuation are ignored.
 """
 
 import argparse
+import json
 import pathlib
+import re
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 
-TURNS = 3
+import vrcda_tf
+from tfrecords_tools.io import photos
+from vrcda_tf.naming import lexicon
+from vrcda_tf.runs import shipped
+
+TURNS = 5
+HERE = pathlib.Path(__file__).parents[1]
 
 
-def seconds(checkout: pathlib.Path, photo: pathlib.Path) -> float:
+def captions(checkout: pathlib.Path, *arguments: str) -> list[str]:
+    command = [sys.executable, "-m", "vrcda_tf", "caption", "--json", *arguments]
+    lines = subprocess.run(command, cwd=checkout, check=True, capture_output=True).stdout.splitlines()
+    return [re.sub(r"\W", "", json.loads(line)["caption"].lower()) for line in lines]
+
+
+def seconds(checkout: pathlib.Path, photo: str) -> float:
     start = time.perf_counter()
-    command = [sys.executable, "-m", "vrcda_tf", "caption", str(photo.resolve())]
-    subprocess.run(command, cwd=checkout, check=True, capture_output=True)
+    captions(checkout, photo)
     return time.perf_counter() - start
+
+
+def without_lexicon(paths: list[str]) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        run = shutil.copytree(shipped.FOLDER, f"{scratch}/run", ignore=shutil.ignore_patterns(lexicon.FILE))
+        export = vrcda_tf.export(run, f"{scratch}/lite", format="litert", encoder_precision="float32")
+        return captions(HERE, f"--model_dir={export.path}", *paths)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("photo", type=pathlib.Path)
+    parser.add_argument("photos", type=pathlib.Path)
     parser.add_argument("--other", type=pathlib.Path, required=True)
     args = parser.parse_args()
-    checkouts = pathlib.Path(__file__).parents[1], args.other
-    turns = [[seconds(checkout, args.photo) for checkout in checkouts] for _ in range(1 + TURNS)]
+    paths = photos.find([args.photos.resolve()])
+    turns = [[seconds(checkout, paths[0]) for checkout in (HERE, args.other)] for _ in range(1 + TURNS)]
     here, other = map(statistics.median, zip(*turns[1:], strict=True))
-    print(f"{here:.1f} s here, and {other:.1f} s in {args.other}: {other / here:.1f} × sooner.")
+    print(f"{here:.1f} s here, and {other:.1f} s in {args.other}: {other / here:.1f} × sooner.", flush=True)
+    theirs = captions(args.other, *paths)
+    for name, ours in {
+        "As shipped": captions(HERE, *paths),
+        "With no lexicon": without_lexicon(paths),
+    }.items():
+        print(f"{name}: the same caption for {sum(map(str.__eq__, ours, theirs))} of {len(paths)} photos.")
 
 
 if __name__ == "__main__":

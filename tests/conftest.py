@@ -27,11 +27,11 @@ def shared():
 @pytest.fixture(scope="session")
 def siglip():
     """Downloads the shipped model's encoder."""
-    from tfrecords_tools.encoders import siglip, weights
+    from tfrecords_tools.encoders import hub, siglip
 
     try:
-        weights.fetch(siglip.REPOSITORY)
-    except weights.DownloadFailed as error:
+        hub.fetch(siglip.REPOSITORY)
+    except hub.DownloadFailed as error:
         pytest.skip(str(error))
 
 

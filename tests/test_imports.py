@@ -7,7 +7,9 @@ import pathlib
 ROOT = pathlib.Path(__file__).parents[1]
 # Each may import only those before it.
 DATA = "io keras_setup devices text annotations features encoders records prepare"
-MODEL = "scenes decoding layers models naming runs inference evaluation training report exporting serving"
+MODEL = (
+    "options scenes decoding layers models naming runs inference evaluation training report exporting serving"
+)
 ORDER = [
     *(f"tfrecords_tools.{name}" for name in DATA.split()),
     *(f"vrcda_tf.{name}" for name in [*MODEL.split(), "api", "__init__", "cli", "__main__"]),

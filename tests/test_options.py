@@ -4,7 +4,7 @@ from typing import Annotated
 import pytest
 from absl import flags as absl_flags
 
-from vrcda_tf.cli import options
+from vrcda_tf import options
 
 
 @dataclasses.dataclass(frozen=True)

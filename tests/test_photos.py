@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.encoders.picture import draw, saved
+from tests.notes import logged
 from tfrecords_tools.encoders import graph_pixels
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import UserError
@@ -188,7 +189,7 @@ def test_phone_photos_are_found_at_any_depth_and_other_files_are_counted(tmp_pat
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "d/loop").symlink_to(tmp_path)
-    reports = []
-    found = photos.find([tmp_path], reports.append)
+    with logged() as reports:
+        found = photos.find([tmp_path])
     assert found == [str(tmp_path / name) for name in ("a.HEIC", "b.avif", f"{deep}c.mpo")]
     assert len(reports) == 1 and "3 files (2 .mov, 1 .dng)" in reports[0]

@@ -438,7 +438,7 @@ def test_mistakes_are_explained_and_leave_no_folder(prepare, imports, out, tmp_p
         "--grid=0": "1 or more",
         "--image_size=32": "16 x 16 pixels only",
         "--views=0": "from 1 to 32",
-        "--shard_size=0": "1 or more",
+        "--shard_size=0": "from 1 to",
         "--jobs=2": "its own --job",
         "--job=1": "its own --job",
         "--out_dir=nowhere://data": "cannot write",

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.io.settings import check_types, distribute
+from tfrecords_tools.io.settings import Share, check_types, distribute
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Example:
     optimizer: Annotated[Literal["adam", "sgd"], ""] = "adam"
     split: Annotated[Literal["val", "test"] | None, ""] = None
     epochs: Annotated[int, ""] = 3
-    rate: Annotated[float, ""] = 0.1
+    rate: Annotated[Share, ""] = 0.1
     xla: Annotated[bool, ""] = True
 
     def __post_init__(self):
@@ -36,9 +36,11 @@ class Example:
         ("epochs", np.int64(4), 4),
         ("epochs", 1e3, 1000),
         ("rate", np.float32(0.5), 0.5),
-        ("rate", 1, 1),
+        ("rate", 1, 1.0),
         ("xla", np.False_, False),
         ("xla", 1, True),
+        ("xla", "false", False),
+        ("folder", "caf\udce9", "caf\udce9"),
     ],
 )
 def test_values_become_plain_ones_of_the_annotated_type(name, given, expected):
@@ -51,18 +53,19 @@ def test_values_become_plain_ones_of_the_annotated_type(name, given, expected):
 @pytest.mark.parametrize(
     ("name", "given", "message"),
     [
-        ("optimizer", "adamw", "--optimizer must be one of adam, sgd, not 'adamw'"),
-        ("split", "dev", "one of val, test"),
-        ("epochs", 2.5, "a whole number, not 2.5"),
-        ("epochs", "3", "a whole number, not '3'"),
-        ("epochs", None, "a whole number, not None"),
-        ("epochs", float("inf"), "a whole number"),
-        ("rate", "0.1", "a number"),
-        ("rate", [0.1], "a number"),
-        ("xla", "false", "True or False"),
-        ("folder", 3, "a string or a path"),
-        ("files", {"train": "a.csv"}, "or a list of them"),
-        ("files", ["a", None], "or a list of them"),
+        ("optimizer", "adamw", "--optimizer must be 'adam' or 'sgd', not 'adamw'"),
+        ("split", "dev", "'val' or 'test'"),
+        ("epochs", 2.5, "a valid integer, not 2.5"),
+        ("epochs", "three", "a valid integer, not 'three'"),
+        ("epochs", None, "a valid integer, not None"),
+        ("epochs", float("inf"), "a finite number"),
+        ("rate", 1.5, "--rate must be from 0 to 1, not 1.5"),
+        ("rate", float("nan"), "from 0 to 1"),
+        ("rate", [0.1], "a valid number"),
+        ("xla", "perhaps", "a valid boolean"),
+        ("folder", 3, "a valid string"),
+        ("files", {"train": "a.csv"}, "a valid string"),
+        ("files", ["a", None], "a valid string"),
     ],
 )
 def test_a_wrong_value_is_named(name, given, message):

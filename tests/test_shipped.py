@@ -16,7 +16,7 @@ from experiments.ship import MAX_BYTES, ship
 from experiments.shipped import blanks
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
-from tfrecords_tools.io.digests import short_digest
+from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.text.word_lists import FUNCTION_WORDS
 from vrcda_tf.runs import photo_keys, shipped, weights
 from vrcda_tf.runs.run import Run, best_epoch

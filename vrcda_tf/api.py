@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import converted, distribute
-from tfrecords_tools.io.terminal import log
 
 if TYPE_CHECKING:
     from tfrecords_tools.encoders import EncoderPrecision
@@ -70,6 +69,7 @@ def train(
     run_dir: paths.Path | Run,
     *,
     recipe: str | None = None,
+    data_weights: Sequence[float] | None = None,
     on_epoch: Callable[[dict[str, Any]], object] | None = None,
     **settings: Any,
 ) -> Run:
@@ -81,7 +81,9 @@ def train(
     Args:
         data_dir: One or several data folders.
         run_dir: The run folder to write, or to resume.
-        recipe: A named set of settings to start from, such as `finetune` or `flickr8k`.
+        recipe: A named set of settings to start from, such as `finetune` or `flickr8k`. By default, one
+            that suits the data.
+        data_weights: For each data folder, how many passes an epoch makes over it. By default, 1.
         on_epoch: Called after each epoch, once it is saved, with that epoch's row of `Run.history()`.
         **settings: The other flags of `vrcda train`, such as `model`, `xe_epochs`, `width` or `init_from`.
 
@@ -91,9 +93,18 @@ def train(
     Example:
         run = vrcda_tf.train(data, run_dir="run", model="transformer", xe_epochs=5, on_epoch=print)
     """
+    from vrcda_tf.models.config import ModelConfig
+    from vrcda_tf.runs.settings import Hardware, Training
     from vrcda_tf.training import launch
 
-    return launch.train(_path(data_dir), run_dir, recipe=recipe, on_epoch=on_epoch, **_as_flags(settings))
+    require(on_epoch is None or callable(on_epoch), "on_epoch must be a function that takes an epoch's row.")
+    model, training, own = distribute(_as_flags(settings), ModelConfig, Training, Hardware)
+    hardware, path = Hardware(**own), paths.expand(converted("run_dir", run_dir, str))
+    weights = converted("data_weights", () if data_weights is None else data_weights, tuple[float, ...])
+    job = launch.resolve(_folders("data_dir", data_dir), path, recipe, weights, model | training)
+    from vrcda_tf.training import trainer  # Only now, so that a mistake does not wait for TensorFlow.
+
+    return trainer.fit(job, hardware, on_epoch)
 
 
 def evaluate(run_dir: Folders, **settings: Any) -> Scores:
@@ -150,41 +161,29 @@ def score(
     """
     from vrcda_tf.evaluation.references import Reading, References
     from vrcda_tf.evaluation.results import ResultsFormat, from_mapping, read_entries
-    from vrcda_tf.evaluation.scoring import Scoring
+    from vrcda_tf.evaluation.scoring import Scoring, check_against_itself
 
     own, reading, form = distribute(_as_flags(settings), Scoring, Reading, ResultsFormat)
-    scoring = Scoring(**own)
-    notes: list[str] = []
-    if isinstance(results, Mapping):
-        name, entries = "the results", from_mapping(results)
-    else:
-        name = converted("results", results, str)
-        entries = read_entries(name, ResultsFormat(**form), notes)
+    scoring, sources = (
+        Scoring(**own),
+        [] if isinstance(references, Mapping) else _folders("references", references),
+    )
+    name = "the results" if isinstance(results, Mapping) else converted("results", results, str)
+    entries = (
+        from_mapping(results) if isinstance(results, Mapping) else read_entries(name, ResultsFormat(**form))
+    )
     if isinstance(references, Mapping):
         truth = dataclasses.replace(References.from_mapping(references), reading=reading)
     else:
-        truth = References.read(_folders("references", references), **reading)
-    for note in [*notes, *truth.notes]:
-        log.info(note)
+        truth = References.read(sources, **reading)
     scores = scoring.score({name: entries}, truth)[name]
-    if scores.statistics["exact_match"] < 1 or isinstance(results, Mapping):
-        return scores
-    own_files = [] if isinstance(references, Mapping) else _folders("references", references)
-    require(
-        paths.absolute(paths.expand(name)) not in map(paths.absolute, own_files),
-        f"The same captions of {name} are read as the results and as the references. Name the two columns "
-        "with --results_caption_column and --caption_columns.",
-    )
-    return scores.with_notes(
-        [f"Every result equals a reference. Check that {name} holds a model's captions."]
-    )
+    return scores if isinstance(results, Mapping) else check_against_itself(scores, name, sources)
 
 
 def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Comparison:
     """Puts systems side by side, with 95% intervals and a paired bootstrap of each difference.
 
-    All runs are decoded alike: as the keywords say, or else as they were all last evaluated, or else with the
-    defaults.
+    All runs are decoded alike, as the keywords say.
 
     Args:
         *systems: Two or more systems, a list of them, or a dictionary of them by name. A system is a run,
@@ -213,12 +212,11 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
     own, scoring, decoding, form, reading = distribute(
         _as_flags(settings), CompareSettings, Scoring, Decoding, ResultsFormat, Reading
     )
-    decoding.pop("seed", None)  # One seed serves the resamples and sampling.
     return compare(
         [_folders("systems", system) for system in listed],
         CompareSettings(**own),
         Scoring(**scoring),
-        decoding,
+        Decoding(**decoding),
         ResultsFormat(**form),
         reading,
     )
@@ -255,7 +253,6 @@ def export(
     from vrcda_tf.exporting import exporter
 
     [decoding] = distribute(_as_flags(options), Decoding)
-    require(export_dir, "--export_dir is empty. Give a new folder, or one that holds earlier versions.")
     return exporter.export(
         None if run_dir is None else _folders("run_dir", run_dir),
         converted("export_dir", export_dir, str),

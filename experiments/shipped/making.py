@@ -11,7 +11,7 @@ import numpy as np
 from experiments.shipped import lexicon, measures
 from experiments.shipped.datasets import Datasets
 from tfrecords_tools.encoders import siglip_head
-from tfrecords_tools.io.digests import short_digest
+from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.decoding.options import Decoding

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.notes import logged
 from tfrecords_tools import annotations
 from tfrecords_tools.io import files
 
@@ -29,7 +30,11 @@ def opened(monkeypatch):
 
 
 def read(*paths, **settings):
-    return annotations.read(annotations.Source(tuple(map(str, paths)), **settings))
+    """The annotations, with what was logged in reading them as `notes`."""
+    with logged() as notes:
+        found = annotations.read(annotations.Source(tuple(map(str, paths)), **settings))
+    found.notes = notes
+    return found
 
 
 def captions(*paths, **settings):

@@ -8,7 +8,7 @@ import pytest
 
 from tfrecords_tools.annotations import Source
 from tfrecords_tools.annotations.caption_stats import Counts
-from vrcda_tf.cli import next_steps
+from vrcda_tf.cli import inspect
 
 CAPTIONS = """image,split,caption
 a.jpg,train,A dog runs.
@@ -26,7 +26,7 @@ def test_the_summary(vrcda, save, tmp_path):
     for name, content in {"a": b"one", "b": b"two", "c": b"one", "d": b"six", "../e": b""}.items():
         save(f"photos/{name}.jpg", content)
     path = save("c.csv", CAPTIONS)
-    out = vrcda("inspect", f"--annotations={path}", f"--images={tmp_path / 'photos'}", "--tokenizer=ptb").out
+    out, err = vrcda("inspect", f"--annotations={path}", f"--images={tmp_path / 'photos'}", "--tokenizer=ptb")
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert lines[0] == "Format: CSV (images: image; captions: caption; splits: split)"
     assert "train 2 3 2 3 7 7 0.0%" in lines
@@ -35,7 +35,7 @@ def test_the_summary(vrcda, save, tmp_path):
     assert "Missing photos: 2 of 6" in lines
     assert "../e.jpg leads outside" in out and "gone.jpg is not in" in out
     assert "a.jpg (train) = c.jpg (val)" in lines and "under other names: 1" in out
-    assert "in two splits, kept in the held-out one only: 1 (d.jpg)" in out
+    assert "in two splits, kept in the held-out one only: 1 (d.jpg)" in err
 
     out = vrcda("inspect", f"--annotations={path}", "--min_count=2", "--tokenizer=ptb").out
     assert "Vocabulary: 2 tokens" in out and "75.0%" in out and "Photos are not checked" in out
@@ -72,7 +72,7 @@ def test_the_dump_needs_neither_tensorflow_nor_a_unicode_terminal(save):
     ("flag", "message"),
     [
         ("--images=nowhere", "nowhere is not a folder"),
-        ("--min_count=0", "1 or more"),
+        ("--min_count=0", "from 1 to"),
         ("--encoding=klingon", "unknown"),
         ("--encoding=hex", "hex"),
         ("--annotations=nothing.csv", "nothing.csv does not exist"),
@@ -96,4 +96,4 @@ def test_it_ends_with_commands_that_keep_the_users_flags(vrcda, save):
 @pytest.mark.parametrize(("photos", "plan"), [(500, "fine-tune the shipped model"), (40_000, "from scratch")])
 def test_the_plan_suits_the_size(photos, plan):
     train = Counts(photos, 5 * photos, [2, 10, 17, 50], 0)
-    assert plan in next_steps.describe(Source(("c.csv",)), None, train)[0]
+    assert plan in inspect._next_steps(Source(("c.csv",)), None, train)[0]

@@ -57,7 +57,7 @@ def test_split_lists_beside_the_captions(save):
     save("Flickr_8k.devImages.txt", "b.jpg")
     save("test.txt", "c\n")
     assert splits(path) == {"a.jpg": "train", "b.jpg": "val", "c.jpg": "test"}
-    assert [image.name for image in read(path).left_out] == ["d.jpg"]
+    assert [image.name for image in read(path).listed if not image.split] == ["d.jpg"]
 
 
 @pytest.mark.parametrize("fractions", [(-0.1, 0.1), (0.6, 0.6), (float("nan"), 0.1), (0.1, float("nan"))])

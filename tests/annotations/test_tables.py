@@ -46,7 +46,6 @@ SAVED = {
     "numbered columns": table(
         [("image", "caption_2", "caption_1"), ("a.jpg", ROWS[1][1], ROWS[0][1]), ("b 2.png", "", ROWS[2][1])]
     ),
-    "columns, no header": table((name, *held) for name, held in EXPECTED.items()),
     "Python lists": table([HEADER, *((name, repr(held)) for name, held in EXPECTED.items())]),
 }
 
@@ -105,6 +104,12 @@ def test_id_and_split_columns(save):
             "line 2: .*--caption_columns",
             {"caption_columns": ("German",)},
             {"a.jpg": ["Ein Hund rennt"]},
+        ),
+        (
+            "a.jpg,A dog runs,Ein Hund rennt\n",
+            "line 1: .*--caption_columns",
+            {"caption_columns": ("2", "3")},
+            {"a.jpg": ["A dog runs", "Ein Hund rennt"]},
         ),
         (
             "left,right,caption\na.jpg,b.jpg,A dog\n",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from keras import layers
 
 from tfrecords_tools import encoders
-from tfrecords_tools.encoders import blocks, weights
+from tfrecords_tools.encoders import blocks, encoder, hub
 from tfrecords_tools.io.errors import UserError
 
 
@@ -67,8 +67,8 @@ def test_keys_do_not_depend_on_what_the_process_has_built_before():
 def test_the_built_in_encoders_have_their_papers_blocks_after_the_stem(name, count, last_key, last_size):
     """Run folders store these keys, so they must never change."""
     try:
-        found = blocks.of(encoders.load(encoders.EncoderSpec(name)).model)
-    except weights.DownloadFailed as error:
+        found = blocks.of(encoder.load(encoders.EncoderSpec(name)).model)
+    except hub.DownloadFailed as error:
         pytest.skip(str(error))
     assert (len(found), [*found[-1]][-1]) == (count, last_key)
     assert sum(np.prod(weight.shape) for weight in found[-1].values()) == last_size

@@ -27,7 +27,7 @@ def test_a_lower_precision_moves_the_features_a_little_and_runs_in_a_graph(plug_
         4,
         64,
     )
-    regions, own_boxes = tf.function(encoder.__call__, [tf.TensorSpec([None], tf.string)])(PHOTOS)
+    regions, own_boxes = tf.function(encoder.encode)(np.stack([*map(encoder.read, PHOTOS)]))
     assert regions.dtype == tf.float16
     assert 0.001 < np.linalg.norm(regions - exact) / np.linalg.norm(exact) < 0.03
     np.testing.assert_array_equal(own_boxes, boxes)
@@ -51,7 +51,7 @@ def test_a_conversion_is_cached_and_done_again_if_damaged(tmp_path, cache, capsy
 
 def test_a_cache_that_cannot_be_written_stops_nothing(tmp_path, cache, capsys):
     cache.write_text("a file")
-    assert encoders.load(EncoderSpec.of(photo_set.means(tmp_path)), "int8")(PHOTOS)[0].shape == (2, 16, 3)
+    assert encoders.load(EncoderSpec.of(photo_set.means(tmp_path)), "int8").regions == 16
     assert "Set VRCDA_CACHE" in capsys.readouterr().err
 
 

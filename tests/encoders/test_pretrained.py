@@ -6,7 +6,8 @@ import pytest
 from tests.encoders import picture
 from tests.encoders.exporting import assert_exports
 from tfrecords_tools import encoders
-from tfrecords_tools.encoders import conversion, hub, weights
+from tfrecords_tools.encoders import conversion, hub
+from tfrecords_tools.encoders.encoder import load as load_in_tensorflow
 
 REFERENCE = {  # The shape, the mean magnitude, and values by region and channel.
     "resnet18": ((49, 512), 0.10400, {(0, 200): 0.703, (16, 275): 1.543, (48, 302): 1.977}),
@@ -25,13 +26,17 @@ OTHER_REFERENCE = {  # From transformers alone, which resized the position embed
 STOP_SIGN = [0.0880, 0.5340, 0.4462, 0.9157]  # What DETR takes the red hexagon for.
 
 
-def assert_equals_reference(name):
+def encode(encoder, photo):
+    return encoder.encode(encoder.read(photo)[None])
+
+
+def assert_equals_reference(name, load=encoders.load):
     try:
-        encoder = encoders.load(encoders.EncoderSpec.of(name))
-    except weights.DownloadFailed as error:
+        encoder = load(encoders.EncoderSpec.of(name))
+    except hub.DownloadFailed as error:
         pytest.skip(str(error))
     photo = picture.saved(picture.draw(encoder.size[0]))
-    regions, boxes = (output.numpy()[0].astype(np.float32) for output in encoder([photo]))
+    regions, boxes = (output.numpy()[0].astype(np.float32) for output in encode(encoder, photo))
     shape, magnitude, values = (REFERENCE | OTHER_REFERENCE)[name]
     assert regions.shape == (encoder.regions, encoder.channels) == shape
     assert abs(regions).mean() == pytest.approx(magnitude, rel=0.002)
@@ -51,7 +56,7 @@ def test_an_encoder_equals_its_reference_implementation(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["resnet18", "dinov2_small", "siglip_base", "detr"])
 def test_an_exported_encoder_gives_the_same_regions_beside_another_photo(name, tmp_path):
-    encoder, photo, regions = assert_equals_reference(name)
+    encoder, photo, regions = assert_equals_reference(name, load_in_tensorflow)
     other = picture.saved(picture.draw().rotate(90), "JPEG")
     assert_exports(encoder, [other, photo], [encoder([other])[0][0], regions], tmp_path)
 
@@ -71,7 +76,7 @@ def test_siglip_rearranged_for_int8_is_the_same_function(siglip):
 )
 def test_a_lower_precision_stays_near_float32(name, precision, limit):
     _, photo, exact = assert_equals_reference(name)
-    regions = encoders.load(encoders.EncoderSpec(name), precision)([photo])[0].numpy()[0]
+    regions = encode(encoders.load(encoders.EncoderSpec(name), precision), photo)[0].numpy()[0]
     assert 0 < np.linalg.norm(regions - exact) / np.linalg.norm(exact) < limit
 
 
@@ -81,6 +86,6 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
 
     monkeypatch.setattr(hub.huggingface_hub, "hf_hub_download", refuse)
     with pytest.raises(
-        weights.DownloadFailed, match=r"(?s)No route to 491b427b.*Check the connection.*/hub folder"
+        hub.DownloadFailed, match=r"(?s)No route to 491b427b.*Check the connection.*/hub folder"
     ):
-        weights.fetch("timm/resnet18.a1_in1k", "absent.bin")
+        hub.fetch("timm/resnet18.a1_in1k", "absent.bin")

@@ -12,7 +12,7 @@ ENTRIES = [{"image_id": image, "caption": caption} for image, caption in CAPTION
 CLEAN = json.dumps(ENTRIES, ensure_ascii=False, indent=1)
 
 
-@given(st.dictionaries(st.integers() | st.text().map("x{}".format), st.text(), min_size=1))
+@given(st.dictionaries(st.integers(0, 10**17) | st.text("a犬 /.").map("x{}y".format), st.text(), min_size=1))
 def test_what_is_written_is_read(tmp_path_factory, captions):
     path = str(tmp_path_factory.getbasetemp() / "results.json")
     results.write(path, captions)
@@ -27,11 +27,12 @@ def test_what_is_written_is_read(tmp_path_factory, captions):
         CLEAN.replace(": 1,", ": 1.0,").encode(),
         "\n\n".join(json.dumps({"image": i, "caption": c}) for i, c in CAPTIONS.items()).encode(),
         json.dumps({"model": "ours", "results": ENTRIES}).encode(),
-        json.dumps([{**entry, "pred": 3, "output": "ok"} for entry in ENTRIES]).encode(),
+        json.dumps([{**entry, "score": 3, "split": "karpathy_test"} for entry in ENTRIES]).encode(),
+        json.dumps([{**entry, "file_name": None} for entry in ENTRIES]).encode(),
         "".join(json.dumps([entry]) for entry in ENTRIES).encode(),
         json.dumps([{"id": 9, **entry, "caption": [entry["caption"]]} for entry in ENTRIES]).encode(),
         json.dumps(
-            [*ENTRIES, {"image": "c.jpg", "error": "cut off"}, {"image_id": 4, "caption": None}]
+            [*ENTRIES, {"image_id": "c.jpg", "error": "cut off"}, {"image_id": 4, "caption": None}]
         ).encode(),
     ],
 )
@@ -78,12 +79,13 @@ def test_a_file_name_beside_an_id_is_kept(key, tmp_path):
         ("[]", "holds no captions"),
         (CLEAN[:-9], "line 8.*not valid JSON"),
         ("[" * 100_000, ""),
-        (json.dumps([*ENTRIES, "a dog"]), "entry 3 is not an object"),
-        (json.dumps([*ENTRIES, {"caption": "a dog"}]), 'entry 3 has no "image_id"'),
-        (json.dumps([*ENTRIES, {"image_id": 3, "text": "a dog"}]), 'entry 3 has no "caption"'),
+        (json.dumps([*ENTRIES, "a dog"]), "record 3 is not like"),
+        (json.dumps([*ENTRIES, {"caption": "a dog"}]), "record 3 has a caption but no image"),
+        (json.dumps([*ENTRIES, {"image_id": 3, "text": "a dog"}]), "--results_caption_column"),
         ('[{"caption": "a dog"}]', "--results_image_column"),
-        ('[{"image_id": 1.5, "caption": "a dog"}]', 'no "image_id"'),
-        ('[{"image_id": 1, "caption": ["a", "dog"]}]', "not one string"),
+        ('[{"image_id": 1, "caption": "a dog", "pred": "cat"}]', "--results_caption_column"),
+        ('[{"image": "a.jpg", "error": "The file is empty."}]', "--results_caption_column"),
+        ('[{"image_id": 1, "caption": ["a", "dog"]}]', "duplicate ids"),
         ('{"a.jpg": ["A dog runs.", "A dog."]}', "duplicate ids.*holds references"),
         (json.dumps([{"image_id": 1, "caption": "a " * 2501}]), "limit of 5,000"),
         (json.dumps([*ENTRIES, {"image_id": "1", "caption": "a"}]), r"duplicate ids: 1 \(1\)"),

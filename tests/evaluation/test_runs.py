@@ -13,7 +13,7 @@ import tensorflow as tf
 from tests.evaluation import scenes
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.text.vocabulary import Vocabulary
-from vrcda_tf.evaluation import evaluate, metrics, results
+from vrcda_tf.evaluation import evaluate, metrics, results, stored
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import photo_keys, weights
 from vrcda_tf.runs.run import Run
@@ -73,58 +73,38 @@ def ask(vrcda):
     return lambda *arguments: json.loads(vrcda(*arguments, "--nojava", "--json").out)
 
 
-def test_compare_does_not_set_other_settings_against_each_other(vrcda, ask, captioned):
+def test_compare_decodes_all_runs_as_its_flags_say_and_stores_nothing(vrcda, ask, captioned):
     assert ask("evaluate", "--run_dir=a", "--max_words=3")["CIDEr"] == cider(3)
     found = ask("compare", "a", "b")
     assert found["systems"]["a"]["CIDEr"] == found["systems"]["b"]["CIDEr"] == cider()
     assert found["differences"][0]["CIDEr"]["p"] == 1 and found["settings"]["decoding"]["max_words"] is None
-    assert "decoded with --checkpoint=best --beam_size=3." in vrcda("compare", "a", "b", "--nojava").out
-    assert captioned == ["a", "a", "b", "a"]  # The user's own evaluation of `a` was kept.
-    assert storage.read_json("a/results/test-scores.json")["scores"]["CIDEr"] == cider(3)
-
-
-def test_compare_keeps_settings_that_all_runs_share_unless_it_is_given_some(vrcda, ask, captioned):
-    for name in "ab":
-        ask("evaluate", f"--run_dir={name}", "--max_words=3", "--checkpoint=xe")
-    assert ask("compare", "a", "b", "--seed=5")["systems"]["b"]["CIDEr"] == cider(3)
-    assert "--checkpoint=xe --beam_size=3 --max_words=3." in vrcda("compare", "a", "b", "--nojava").out
-    assert captioned == ["a", "b"]
     assert ask("compare", "a", "b", "--max_words=4")["systems"]["b"]["CIDEr"] == cider(4)
-
-
-def drop_digest():
-    record = storage.read_json("a/results/test-scores.json")
-    del record["digest"], record["precision"]
-    storage.write_json("a/results/test-scores.json", record)
+    assert "decoded with --checkpoint=best --beam_size=3." in vrcda("compare", "a", "b", "--nojava").out
+    assert stored.current(Run.open("a"), "test")["scores"]["CIDEr"] == cider(3)
+    assert not os.path.exists("b/results")
 
 
 @pytest.mark.parametrize(
     "change",
     [
         lambda: write_weights(Run.open("a"), 2.0),
-        lambda: results.write("a/results/test.json", dict.fromkeys(range(20), "a dog")),
         lambda: storage.write_bytes("a/results/test-scores.json", b"{"),
-        drop_digest,
     ],
-    ids=["weights", "captions", "damage", "version 0.1"],
+    ids=["weights", "damage"],
 )
-def test_stale_captions_are_made_again_once(ask, captioned, change):
-    ask("compare", "a", "b")
+def test_stale_scores_are_not_given_to_an_export(ask, change):
+    ask("evaluate", "--run_dir=a")
     change()
-    for _ in range(2):
-        assert ask("compare", "a", "b")["systems"]["a"]["CIDEr"] == cider()
-    assert captioned == ["a", "b", "a"]
+    assert stored.current(Run.open("a"), "test") is None
 
 
-def test_runs_whose_data_is_gone_are_compared_by_their_stored_captions(vrcda, ask):
-    ask("compare", "a", "b")
-    drop_digest()
+def test_runs_whose_data_has_moved_are_compared_there_or_by_their_results(vrcda, ask):
+    ask("evaluate", "--run_dir=a", "--max_words=3")
     os.rename("data", "moved")
-    assert "--references" in vrcda("compare", "a", "b", status=1).err
-    assert ask("compare", "a", "b", "--references=moved")["systems"]["a"]["CIDEr"] == cider()
-    refusal = vrcda("compare", "a", "b", "--references=moved", "--beam_size=5", status=1).err
-    assert "a was evaluated with --checkpoint=best --beam_size=3" in refusal
-    assert ask("compare", "a", "b", "--data_dir=moved", "--max_words=3")["systems"]["a"]["CIDEr"] == cider(3)
+    assert "Give --data_dir" in vrcda("compare", "a", "b", status=1).err
+    assert ask("compare", "a", "b", "--data_dir=moved")["systems"]["a"]["CIDEr"] == cider()
+    systems = ask("compare", "a/results/test.json", "b", "--references=moved")["systems"]
+    assert [found["CIDEr"] for found in systems.values()] == [cider(3), cider()]
 
 
 @pytest.mark.parametrize(("learnt", "scored_by"), [("plain", "ptb"), ("characters", "characters")])
@@ -224,7 +204,7 @@ assert "tensorflow" not in sys.modules
     assert done.returncode == 0, done.stderr
 
 
-def test_captions_of_weights_that_training_has_replaced_are_not_reused(vrcda, captioned, monkeypatch):
+def test_scores_of_weights_that_training_has_replaced_are_stale(vrcda, monkeypatch):
     write_captions = evaluate.write_captions
 
     def overtaken(runs, *arguments):
@@ -234,8 +214,7 @@ def test_captions_of_weights_that_training_has_replaced_are_not_reused(vrcda, ca
     with monkeypatch.context() as patch:
         patch.setattr(evaluate, "write_captions", overtaken)
         vrcda("evaluate", "--run_dir=a", "--nojava")
-    vrcda("compare", "a", "b", "--nojava")
-    assert captioned == ["a", "a", "b"]
+    assert os.path.exists("a/results/test.json") and stored.current(Run.open("a"), "test") is None
 
 
 def test_compare_refuses_other_photos_under_the_same_names(vrcda):

@@ -10,12 +10,12 @@ ROWS = [["", "模型"], ["CIDEr", "-1.5 [-2.0, +1.0]"]]
 
 
 def test_text_lines_up_wide_characters():
-    assert tables.table(ROWS, "text").splitlines() == [" " * 21 + "模型", "CIDEr   -1.5 [-2.0, +1.0]"]
+    assert tables.table(ROWS, "text").splitlines() == [" " * 20 + "模型", "CIDEr  -1.5 [-2.0, +1.0]"]
 
 
 def test_markdown():
     assert tables.table(ROWS, "markdown").splitlines()[1:] == [
-        "| ----- | ----------------: |",
+        "|:------|------------------:|",
         "| CIDEr | -1.5 [-2.0, +1.0] |",
     ]
 
@@ -23,7 +23,7 @@ def test_markdown():
 def test_latex():
     lines = tables.table(ROWS, "latex").splitlines()
     assert (lines[0], lines[-1]) == (r"\begin{tabular}{lr}", r"\end{tabular}")
-    assert r"CIDEr & $-$1.5 {[}$-$2.0, +1.0] \\" in lines
+    assert r" CIDEr & $-$1.5 {[}$-$2.0, +1.0] \\" in lines
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the PATH")

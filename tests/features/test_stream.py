@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+from tests.notes import logged
 from tfrecords_tools import annotations, features
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files
@@ -37,8 +38,8 @@ def named(*names):
 
 def stream(path, images):
     """Each image's arrays by its id, and the reports."""
-    reports = []
-    found = [(image.id, arrays) for image, *arrays in features.stream(str(path), images, reports.append)]
+    with logged() as reports:
+        found = [(image.id, arrays) for image, *arrays in features.stream(str(path), images)]
     assert len(dict(found)) == len(found)
     return dict(found), "\n".join(reports)
 
@@ -89,8 +90,9 @@ def test_rows_join_by_cocoid_and_not_by_imgid(tmp_path):
     ]
     (tmp_path / "k.json").write_text(json.dumps({"images": images}))
     (tmp_path / "f.tsv").write_bytes(row(1) + row(2) + row(3))
-    read, reports = annotations.read(annotations.Source((str(tmp_path / "k.json"),))), []
-    found = {i.name: held for i, held, _ in features.stream(str(tmp_path), read.images, reports.append)}
+    read = annotations.read(annotations.Source((str(tmp_path / "k.json"),)))
+    with logged() as reports:
+        found = {i.name: held for i, held, _ in features.stream(str(tmp_path), read.images)}
     np.testing.assert_equal(found, {"dog.jpg": regions(1), "cat.jpg": regions(2)})
     assert reports == [f"Images with no features in {tmp_path}: 1 (cow.jpg)."]
 
@@ -101,7 +103,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
         file.writelines(b"%d%b" % (key, rest) for key in range(100))  # 39 MB
     tracemalloc.start()
     try:
-        assert sum(1 for _ in features.stream(str(tmp_path), coco(*range(100)), print)) == 100
+        assert sum(1 for _ in features.stream(str(tmp_path), coco(*range(100)))) == 100
         assert tracemalloc.get_traced_memory()[1] < 8_000_000
     finally:
         tracemalloc.stop()

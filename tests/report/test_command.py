@@ -85,13 +85,13 @@ def test_runs_on_different_data_meet_on_the_photos_that_they_share(report, visit
     for label, names in {"x": ["a", "b", "c"], "y": ["d", "c", "b"], "z": ["e"]}.items():
         data = imported(tmp_path / label, [f"{name}.jpg" for name in names], ["a dog"])
         paths[label] = untrained(tmp_path / label / "run", data, ["a", "dog"]).path
-    assert "no photo of the same name" in report(f"--run_dir={paths['x']},{paths['z']}", status=1)
+    assert "No id in B has a reference" in report(f"--run_dir={paths['x']},{paths['z']}", status=1)
     report(f"--run_dir={paths['x']},{paths['y']}")
     page = visit(tmp_path / "r.html")
     assert page.locator("main > header b").all_inner_texts() == ["x/run", "y/run"]
     assert sorted(page.locator(".name").all_inner_texts()) == ["b.jpg", "c.jpg"]
     remarks = page.locator("#remarks").inner_text()
-    assert "only one run's test split are left out: 2 (a.jpg, d.jpg)" in remarks and "missing" not in remarks
+    assert "B: Images left out because their caption is missing: 1" in remarks and "1 (d.jpg)" in remarks
     assert page.locator(".other-data").count() == 0  # Both were trained on the same photo and caption.
 
 

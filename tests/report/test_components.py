@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vrcda_tf.inference.display import notebook, thumbnails
+from vrcda_tf.inference.display import pages
 from vrcda_tf.inference.display.explanation import explain
 
 GRID = [[x / 3, y / 2, (x + 1) / 3, (y + 1) / 2] for y in range(2) for x in range(3)]
@@ -49,7 +49,7 @@ def encoded(image, form="PNG", **options):
 @pytest.fixture
 def show(visit, tmp_path):
     def frame(values):
-        html = notebook.html(encoded(Image.new("RGB", (300, 200), "grey")), values)
+        html = pages.notebook_html(encoded(Image.new("RGB", (300, 200), "grey")), values)
         (path := tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{html}", "utf-8")
         return visit(path).frames[1]
 
@@ -171,7 +171,7 @@ def test_a_thumbnail_is_upright_and_within_its_length():
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (400, 800, 3), np.uint8))
     exif = Image.Exif()
     exif[0x0112] = 6  # Turned a quarter.
-    url = thumbnails.data_url(encoded(noise, "JPEG", exif=exif), 15_000)
+    url = pages.data_url(encoded(noise, "JPEG", exif=exif), 15_000)
     with Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) as small:
         assert small.height == 2 * small.width
     assert len(url) <= 15_000

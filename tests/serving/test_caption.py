@@ -108,7 +108,8 @@ def test_no_control_character_in_a_name_reaches_the_terminal(vrcda, loaded, phot
 def test_lower_precision_gives_the_captions_of_its_own_features(run, photos, tmp_path, monkeypatch):
     monkeypatch.setenv("VRCDA_CACHE", str(tmp_path))
     turned, upright = odd_photos.GOOD["turned.png"]
-    regions, _ = encoders.load(run.encoder, "int8")([photos[0].read_bytes(), upright])
+    encoder = encoders.load(run.encoder, "int8")
+    regions, _ = encoder.encode(np.stack([encoder.read(photos[0].read_bytes()), encoder.read(upright)]))
     predictor = Predictor.of([run], Decoding())
     wanted = predictor.captions(regions, np.ones(regions.shape[:2], bool))
     model = vrcda_tf.Model.of(loading.load(run.path, {}, encoder_precision="int8"))

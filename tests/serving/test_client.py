@@ -18,7 +18,7 @@ from tests.serving import odd_photos
 from tests.serving.test_loader import graph_of
 from vrcda_tf import Client, UserError
 from vrcda_tf.serving import client
-from vrcda_tf.serving.address import Address
+from vrcda_tf.serving.transports import Address
 
 Code = grpc.StatusCode
 

@@ -22,7 +22,7 @@ from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import stored as evaluations
 from vrcda_tf.evaluation.metrics import Scores
-from vrcda_tf.exporting import deployment, publishing, saved_model, warm_up
+from vrcda_tf.exporting import deployment, exporter, publishing, saved_model, warm_up
 from vrcda_tf.inference import signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.model import MAX_BATCH_SIZE
@@ -117,12 +117,12 @@ def test_a_graph_that_tf_serving_cannot_run_is_refused(function, cause, feature_
     signature = tf.function(lambda x: {"y": function(x)}, [tf.TensorSpec([None])], autograph=False)
     monkeypatch.setattr(signatures, "build", lambda *_, **__: signature)
     with pytest.raises(vrcda_tf.UserError, match=cause):
-        saved_model.export([feature_run], str(tmp_path))
+        exporter.export([feature_run], str(tmp_path))
     assert not os.listdir(tmp_path)
 
 
 def test_an_export_can_lie_in_another_file_system(feature_run, records, feature_export):
-    assert saved_model.export([feature_run], "ram://exports").path == "ram://exports/1"
+    assert exporter.export([feature_run], "ram://exports").path == "ram://exports/1"
     features = records[0].numpy()[0]
     here, there = (
         vrcda_tf.load(path).caption_features(features) for path in (feature_export, "ram://exports")
@@ -194,7 +194,7 @@ def test_chinese_is_joined_without_spaces(photos, tiny_data, tmp_path):
     vocabulary = Vocabulary.build([[*"一只狗在草地上跑", "t-shirt", "red"]], tokenizer="characters")
     run = untrained(tmp_path / "run", tiny_data.encoder, "updown", vocabulary=vocabulary)
     options = Decoding(prefix="一只狗red t-shirt跑", max_words=6)
-    saved_model.export([run], str(tmp_path / "export"), options)
+    exporter.export([run], str(tmp_path / "export"), options)
     caption = vrcda_tf.load(tmp_path / "export").describe(photos[0])
     assert (caption.text, caption.words) == ("一只狗red t-shirt跑", [*"一只狗", "red", "t-shirt", "跑"])
 

@@ -120,9 +120,9 @@ def test_an_encoder_with_grouped_convolutions_is_served(photos, tmp_path):
     network = keras.Sequential([keras.Input((24, 24, 3)), *layers])
     network.save(tmp_path / "grouped.keras")
     spec = encoders.EncoderSpec.of(str(tmp_path / "grouped.keras"))
-    regions = np.reshape(network(encoders.load(spec).decode(contents(photos))), [-1, 9, 12]).astype(
-        np.float16
-    )
+    regions = np.reshape(
+        network(np.stack([*map(encoders.load(spec).read, contents(photos))])), [-1, 9, 12]
+    ).astype(np.float16)
     run = untrained(tmp_path / "run", spec, "updown")
     captions = Predictor.of([run], Decoding()).captions(regions, np.ones([8, 9], bool))["captions"].numpy()
     export([run], str(tmp_path / "export"))
@@ -162,9 +162,10 @@ def test_every_pretrained_encoder_is_served(name, photos, tmp_path):
         [photos[0].read_bytes(), picture.saved(picture.draw(), "JPEG")],
     )
     try:
-        regions, boxes = (output.numpy() for output in encoders.load(spec)(images))
-    except encoders.weights.DownloadFailed as error:
+        encoder = encoders.load(spec)
+    except encoders.hub.DownloadFailed as error:
         pytest.skip(str(error))
+    regions, boxes = (output.numpy() for output in encoder.encode(np.stack([*map(encoder.read, images)])))
     run = untrained(tmp_path / "run", spec, "updown", 0, *regions.shape[1:])
     found = Predictor.of([run], Decoding()).captions(regions, np.ones(regions.shape[:2], bool))
     captions = [caption.decode() for caption in found["captions"].numpy()[:, 0]]

@@ -15,7 +15,7 @@ import vrcda_tf
 from tests.serving.conftest import serving
 from tests.serving.test_bulk import folder, read  # noqa: F401
 from vrcda_tf.exporting import deployment
-from vrcda_tf.inference.bulk.partial import PartialResults
+from vrcda_tf.inference.bulk.job import PartialResults
 from vrcda_tf.serving.versions import Versions
 
 

@@ -53,7 +53,7 @@ def trace(data_dir, model, tuned_blocks="0"):
         Training(baseline="greedy", tune_encoder=int(tuned_blocks)),
         {},
     )
-    run, words = run_setup.plan(request, None)
+    run, words = run_setup.plan(request)
     own = trainer.Trainer(run, request.data, corpus.encode(words, run.vocabulary), tpu)
     found = {"policy": own.model.dtype_policy.name}
     for phase in ("xe", "scst"):

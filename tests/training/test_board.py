@@ -6,7 +6,7 @@ import tensorflow as tf
 from tensorboard.plugins.hparams import metadata
 
 from tests.training.runs import command
-from vrcda_tf.training import board
+from vrcda_tf.training import run_writer
 
 
 def logged(run_path):
@@ -56,9 +56,9 @@ def test_it_is_flushed_with_each_checkpoint_and_not_with_each_step(
 
 
 def test_a_long_run_does_not_grow_one_file(tiny_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(board, "_EVENTS_PER_FILE", 20)
-    monkeypatch.setattr(board, "_FLUSH_SECONDS", -1)
-    logs = board.Board(dataclasses.replace(tiny_run(), path=str(tmp_path)))
+    monkeypatch.setattr(run_writer, "_EVENTS_PER_FILE", 20)
+    monkeypatch.setattr(run_writer, "_FLUSH_SECONDS", -1)
+    logs = run_writer.Board(dataclasses.replace(tiny_run(), path=str(tmp_path)))
     for step in range(50):
         logs.add(step, {"loss": float(step)})
     logs.close()

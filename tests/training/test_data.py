@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from hypothesis import strategies
 
+import vrcda_tf
 from tests.training.runs import assert_same, recaptioned
 from tfrecords_tools.io.errors import UserError
-from vrcda_tf.evaluation.training_data import training_captions
+from vrcda_tf.evaluation.run_on_data import training_captions
 from vrcda_tf.runs.photo_keys import trained_on
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
-from vrcda_tf.training import batch_sizes, launch
+from vrcda_tf.training import defaults
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.reward import Reward
 
@@ -54,7 +55,7 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
         "checkpoint_steps": 20,
         "data_weights": [1, 0.3, 0],
     }
-    run = launch.train(folders, tmp_path / "whole", **settings)
+    run = vrcda_tf.train(folders, tmp_path / "whole", **settings)
     said = capsys.readouterr().err
     assert f"8 photo(s) of the val split of {tiny_data.path} are trained on in {uneven.path}" in said
     assert "test split" not in said
@@ -71,11 +72,11 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
 
     broken = shutil.copytree(run, tmp_path / "broken")
     max(broken.glob("checkpoints/*.npz")).unlink()
-    launch.train(",".join(data.path for data in folders), broken, xla=False)
+    vrcda_tf.train(",".join(data.path for data in folders), broken, xla=False)
     assert "Resuming" in capsys.readouterr().err
     assert_same(broken, run)
     with pytest.raises(UserError, match="trained on other data"):
-        launch.train(folders[:2], broken)
+        vrcda_tf.train(folders[:2], broken)
 
 
 def test_folders_must_share_an_encoder_and_differ(tiny_data, uneven, tmp_path):
@@ -91,7 +92,7 @@ def test_a_new_run_on_uneven_captions_chooses_its_sizes(uneven, tmp_path, capsys
     seen, of = [], Reward.of
     monkeypatch.setattr(Reward, "of", lambda references: seen.append(references) or of(references))
     settings = SMALL | {"recipe": "flickr8k", "xe_epochs": 1, "scst_epochs": 1, "scst_min_captions": 3}
-    run = launch.train(uneven, tmp_path, **settings)
+    run = vrcda_tf.train(uneven, tmp_path, **settings)
     assert "--all_captions --captions_per_image=1 --batch_size=32" in capsys.readouterr().err
     assert (run.training.samples, run.training.scst_batch_size) == (5, 16)
     counts = [len(image.captions) for image in uneven.images("train")]
@@ -99,13 +100,13 @@ def test_a_new_run_on_uneven_captions_chooses_its_sizes(uneven, tmp_path, capsys
     assert [b.captions.shape[:2] for b in no_steps.calls] == [(32, 1)] * xe_steps + [(16, 3)] * scst_steps
     assert all(np.all(batch.caption_mask[..., 0]) for batch in no_steps.calls)
     assert seen[0].row_lengths().numpy().tolist() == counts  # Document frequencies are those of all images.
-    assert launch.train(uneven, tmp_path, **settings).training == run.training
+    assert vrcda_tf.train(uneven, tmp_path, **settings).training == run.training
 
 
 @pytest.mark.parametrize("flag", ["batch_size", "captions_per_image"])
 def test_sizes_that_are_given_are_kept(uneven, tmp_path, no_steps, flag):
     settings = {"xe_epochs": 1, "scst_epochs": 0, flag: 4}
-    assert launch.train(uneven, tmp_path, **SMALL, **settings).training == Training(**settings)
+    assert vrcda_tf.train(uneven, tmp_path, **SMALL, **settings).training == Training(**settings)
 
 
 @pytest.mark.parametrize(
@@ -122,14 +123,14 @@ def test_sizes_that_are_given_are_kept(uneven, tmp_path, no_steps, flag):
     ],
 )
 def test_the_chosen_sizes(counts, expected):
-    chosen = batch_sizes.without_padding(counts, Training())
+    chosen = defaults.without_padding(counts, Training())
     assert ((chosen["captions_per_image"], chosen["batch_size"]) if chosen else None) == expected
 
 
 @hypothesis.given(strategies.lists(strategies.integers(0, 12), min_size=1), strategies.integers(1, 64))
 def test_chosen_sizes_are_valid_and_still_split_among_devices(counts, size):
     settings = Training(batch_size=size)
-    chosen = dataclasses.replace(settings, **batch_sizes.without_padding(counts * 300, settings))
+    chosen = dataclasses.replace(settings, **defaults.without_padding(counts * 300, settings))
     assert chosen.batch_size % size == 0
     assert chosen.batch_size * chosen.captions_per_image <= 1.2 * 5 * size
     assert (chosen.samples, chosen.images_per_update("scst")) == (5, size)

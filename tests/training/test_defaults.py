@@ -14,7 +14,7 @@ from tfrecords_tools.encoders import EncoderSpec
 from tfrecords_tools.prepare.settings import DEFAULT_ENCODER
 from vrcda_tf.runs import shipped
 from vrcda_tf.runs.settings import Training
-from vrcda_tf.training import recipe_choice
+from vrcda_tf.training import defaults
 from vrcda_tf.training.data import TrainingData
 
 # A Flickr8k photo is of a kind if all its captions say so.
@@ -40,14 +40,14 @@ def test_a_folder_that_is_resumed_keeps_its_encoder(tiny_data, tmp_path):
         (DEFAULT_ENCODER, 72, {}, "finetune"),
         (DEFAULT_ENCODER, 72, {"xe_epochs": 3}, "finetune"),
         (DEFAULT_ENCODER, 72, {"model": "transformer"}, "scratch"),
-        (DEFAULT_ENCODER, recipe_choice.MANY_PHOTOS, {}, "scratch"),
+        (DEFAULT_ENCODER, defaults.MANY_PHOTOS, {}, "scratch"),
         (EncoderSpec("resnet18"), 72, {}, "scratch"),
     ],
 )
 def test_a_run_with_no_recipe_says_which_it_takes(tiny_data, capsys, encoder, photos, given, recipe):
     data = TrainingData((dataclasses.replace(tiny_data, encoder=encoder),), (1.0,))
     vars(data)["images_by_folder"] = [tiny_data.images("train")[:1] * photos]
-    assert recipe_choice.choose(data, given)[0] == recipe
+    assert defaults.choose(data, given)[0] == recipe
     assert f"--recipe={recipe}" in capsys.readouterr().err
 
 

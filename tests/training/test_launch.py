@@ -9,15 +9,15 @@ import sys
 
 import pytest
 
+import vrcda_tf
 from experiments.ship import ship
 from tests.serving.runs import untrained
 from tests.training.runs import command
 from tfrecords_tools.io.errors import UserError
-from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import recipes, shipped
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
-from vrcda_tf.training import advice, launch, trainer
+from vrcda_tf.training import advice, trainer
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.text_setup import TrainingText
 
@@ -27,19 +27,19 @@ SHORT = {"model": "updown", "width": 8, "xe_epochs": 2, "scst_epochs": 0}
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"optimizer": "adamw"}, "one of adam, sgd"),
-        ({"xe_epochs": "5"}, "a whole number"),
-        ({"width": 8.5}, "a whole number"),
-        ({"precision": "float16"}, "one of auto"),
+        ({"optimizer": "adamw"}, "'adam' or 'sgd'"),
+        ({"xe_epochs": "five"}, "a valid integer"),
+        ({"width": 8.5}, "a valid integer"),
+        ({"precision": "float16"}, "must be 'auto'"),
         ({"widht": 8}, "Try width"),
         ({"on_epoch": "print"}, "must be a function"),
-        ({"data_weights": ["half"]}, "a number"),
+        ({"data_weights": ["half"]}, "a valid number"),
         ({"scst_batch_size": 3, "accumulate": 2}, "--scst_batch_size=3 must be a multiple"),
     ],
 )
 def test_a_mistake_writes_nothing(tiny_data, tmp_path, settings, message):
     with pytest.raises(UserError, match=message):
-        launch.train(tiny_data, tmp_path / "run", **settings)
+        vrcda_tf.train(tiny_data, tmp_path / "run", **settings)
     assert not (tmp_path / "run").exists()
 
 
@@ -51,18 +51,6 @@ def test_settings_are_checked_without_tensorflow(tiny_data, tmp_path):
     subprocess.run([sys.executable, "-c", program, *command(tiny_data, tmp_path, "--width=0")], check=True)
 
 
-@pytest.mark.parametrize("name", recipes.NAMES)
-def test_a_recipe_reads_as_absl_reads_it(name):
-    from absl import flags
-
-    from vrcda_tf.cli import options
-
-    parsed = flags.FlagValues()
-    options.define(parsed, ModelConfig, Training)
-    parsed(["train", f"--flagfile={recipes.path(name)}"])
-    assert recipes.read(name) == options.given(parsed, ModelConfig) | options.given(parsed, Training)
-
-
 def test_the_callback_follows_each_checkpoint_and_a_signal_does_not_exit(tiny_data, tmp_path, no_steps):
     rows = []
 
@@ -72,8 +60,8 @@ def test_the_callback_follows_each_checkpoint_and_a_signal_does_not_exit(tiny_da
         signal.raise_signal(signal.SIGTERM)
 
     with pytest.raises(KeyboardInterrupt, match="SIGTERM"):
-        launch.train(tiny_data, tmp_path, on_epoch=note, **SHORT)
-    run = launch.train(tiny_data, tmp_path, on_epoch=rows.append)
+        vrcda_tf.train(tiny_data, tmp_path, on_epoch=note, **SHORT)
+    run = vrcda_tf.train(tiny_data, tmp_path, on_epoch=rows.append)
     assert (rows, len(rows), run.config.width) == (run.history(), 2, 8)
 
 
@@ -123,7 +111,7 @@ def test_a_fine_tuning_run_outlives_its_shipped_model_and_its_recipe(
     old_recipe = {"init_from": "shipped", "xe_epochs": 10, "scst_epochs": 0, "learning_rate": 3e-4}
     monkeypatch.setattr(recipes, "read", lambda _: old_recipe)
     with pytest.raises(KeyboardInterrupt):
-        launch.train(tiny_data, tmp_path / "new", recipe="finetune", on_epoch=stop)
+        vrcda_tf.train(tiny_data, tmp_path / "new", recipe="finetune", on_epoch=stop)
     begun = Run.open(tmp_path / "new")
     as_version_0_1_stored_it(shutil.copytree(begun, tmp_path / "old"))
     for name in ("program", "unstarted", "unstarted_bare"):
@@ -135,7 +123,7 @@ def test_a_fine_tuning_run_outlives_its_shipped_model_and_its_recipe(
     replace_shipped(12, "sigmoid", ["new", "words"])
     monkeypatch.setattr(recipes, "read", lambda _: old_recipe | {"batch_size": 64, "xe_epochs": 1})
     resumed = [
-        launch.train(tiny_data, tmp_path / name, recipe="finetune", xe_epochs=2) for name in ("new", "old")
+        vrcda_tf.train(tiny_data, tmp_path / name, recipe="finetune", xe_epochs=2) for name in ("new", "old")
     ]
     settings = dataclasses.replace(begun.training, xe_epochs=2)
     resumed.append(trainer.train(tiny_data.path, tmp_path / "program", begun.config, settings))
@@ -145,8 +133,8 @@ def test_a_fine_tuning_run_outlives_its_shipped_model_and_its_recipe(
 
     # With nothing learnt yet, a run starts again from the new model.
     for run, epochs in (
-        (launch.train(tiny_data, tmp_path / "unstarted", recipe="finetune"), 1),
-        (launch.train(tiny_data, tmp_path / "unstarted_bare"), 10),
+        (vrcda_tf.train(tiny_data, tmp_path / "unstarted", recipe="finetune"), 1),
+        (vrcda_tf.train(tiny_data, tmp_path / "unstarted_bare"), 10),
     ):
         assert (run.config.width, run.config.beta, len(run.history())) == (12, "sigmoid", epochs)
         assert "new" in run.vocabulary.folded and "old" not in run.vocabulary.folded

@@ -7,12 +7,12 @@ import shutil
 import numpy as np
 import pytest
 
+import vrcda_tf
 from tests.training.runs import recaptioned
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.models import plugins
 from vrcda_tf.runs.photo_keys import trained_on
 from vrcda_tf.runs.run import Run
-from vrcda_tf.training import launch
 
 
 def edit(path, change):
@@ -53,7 +53,7 @@ def test_the_best_weights_are_found_without_the_history(tiny_data, tmp_path, no_
     def worsen(_):
         no_steps.cider -= 0.1
 
-    run = launch.train(
+    run = vrcda_tf.train(
         tiny_data, tmp_path, model="updown", width=8, xe_epochs=2, scst_epochs=1, on_epoch=worsen
     )
     history, best = run.history(), run.read_weights("xe")
@@ -91,12 +91,14 @@ def test_a_run_names_its_plugin_and_does_not_import_it(tiny_data, tmp_path, monk
     monkeypatch.setitem(plugins._registered, "language_cell", {})
     monkeypatch.syspath_prepend(tmp_path)
     plugins.load(["my_parts"])
-    run = launch.train(tiny_data, tmp_path / "run", language_cell="mine", width=8, xe_epochs=1, scst_epochs=0)
+    run = vrcda_tf.train(
+        tiny_data, tmp_path / "run", language_cell="mine", width=8, xe_epochs=1, scst_epochs=0
+    )
     plugins._registered["language_cell"].clear()
     for use in (
         Run.open(run).load_model,
-        lambda: launch.train(tiny_data, run),
-        lambda: launch.train(tiny_data, tmp_path / "next", init_from=run),
+        lambda: vrcda_tf.train(tiny_data, run),
+        lambda: vrcda_tf.train(tiny_data, tmp_path / "next", init_from=run),
     ):
         with pytest.raises(UserError, match="Give --plugin=my_parts"):
             use()

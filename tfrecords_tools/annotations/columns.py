@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 import posixpath
 import re
-import statistics
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -26,6 +25,7 @@ from tfrecords_tools.text import languages
 MAX_COLUMNS = 1000
 PASTE = "If names and captions are in two files, join them: paste names.txt captions.txt > all.tsv"
 
+_SEVERAL = "Several take commas between them."
 Value = TypeVar("Value")
 
 # Patterns for a column's name, in lower case and without punctuation. The earlier ones win.
@@ -199,20 +199,25 @@ def find(table: Table, source: Source) -> Layout:
         paths = [c for c in free if c.mostly(names_photo) and _tells_apart(table, c, images[0], as_path=True)]
         images = paths[:1] or images
         folders = [c for c in _named(free, _FOLDER_NAMES) if not paths and _tells_apart(table, c, images[0])]
-    ids, split = _named(free, ID_NAMES), _splits(free)
+    ids, split = _named(free, ID_NAMES), _splits(free) if source.has_splits else []
     free = [column for column in free if column not in ids + split]
     if not captions and source.needs_captions:
         captions = sorted(
             _captions(free, source.caption_patterns), key=lambda c: re.sub(r"\D", "", c.name).zfill(9)
         )
-        if not captions or not _alike(captions):
+        if not _is_series(captions):
             if not any(column.mostly(is_prose) for column in free):
                 ask(
                     "it lists photos but has no captions, or only single words",
                     "caption_columns",
                     captions or columns,
                 )
-            ask("it is not clear which columns hold captions", "caption_columns", captions or columns)
+            ask(
+                "it is not clear which columns hold captions",
+                "caption_columns",
+                captions or columns,
+                _SEVERAL,
+            )
     unused = [c for c in free if c not in captions and c.mostly(is_prose) and not source.caption_columns]
     roles = {"images": images, "captions": captions, "ids": ids[:1], "splits": split[:1]}
     return Layout(
@@ -247,7 +252,8 @@ def _named(columns: Sequence[_Column], patterns: Sequence[str]) -> list[_Column]
 def _images(columns: list[_Column]) -> list[_Column]:
     photos = [column for column in columns if column.mostly(names_photo)]
     photos = [column for column in photos if not column.mostly(lambda value: "://" in value)] or photos
-    if named := _named(photos or columns, IMAGE_NAMES + ID_NAMES + _LAST_RESORTS):
+    filled = [column for column in columns if column.sample]
+    if named := _named(photos or filled or columns, IMAGE_NAMES + ID_NAMES + _LAST_RESORTS):
         return named
     before_captions = itertools.takewhile(lambda column: not column.mostly(is_prose), columns)
     taken = _splits(columns) + _named(columns, CAPTION_NAMES)
@@ -260,22 +266,25 @@ def _splits(columns: list[_Column]) -> list[_Column]:
 
 
 def _captions(columns: list[_Column], preferred: Sequence[str]) -> list[_Column]:
-    filled = [column for column in columns if column.sample]
-    worded = [column for column in filled if column.mostly(lambda value: re.search(r"[^\W\d_]", value))]
-    worded = [column for column in worded if not column.mostly(names_photo)]
-    return (
-        _named(columns, [*preferred, *CAPTION_NAMES]) or [c for c in worded if c.mostly(is_prose)] or worded
-    )
+    """The columns with a known name, or else those that hold text."""
+    worded = [
+        c for c in columns if c.mostly(_has_letters) and not c.mostly(names_photo) and c.name != "error"
+    ]
+    prose = [column for column in worded if column.mostly(is_prose)]
+    named = _named(columns, [*preferred, *CAPTION_NAMES])
+    if named and not any(column in prose for column in named):  # `pred` may hold a class, beside `caption`.
+        return named + _named(prose, preferred)
+    return named or prose or worded
 
 
-def _alike(columns: list[_Column]) -> bool:
-    """Whether columns are one series: in one script, and named alike or unnamed and of like length."""
-    if len({languages.script(column.sample) for column in columns} - {None}) > 1:
-        return False
-    if any(column.name for column in columns):
-        return len({re.sub(r"\d+", "", plain(column.name)) for column in columns}) == 1
-    lengths = [statistics.mean(map(len, column.sample)) for column in columns]
-    return 2 * min(lengths) >= max(lengths)
+def _is_series(columns: list[_Column]) -> bool:
+    """Whether columns are in one script, and their names differ only by a number."""
+    names = {re.sub(r"\d+", "", plain(column.name)) if column.name else column.index for column in columns}
+    return len(names) == 1 and len({languages.script(column.sample) for column in columns} - {None}) <= 1
+
+
+def _has_letters(value: str) -> bool:
+    return any(map(str.isalpha, value))
 
 
 def is_prose(value: str) -> bool:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tfrecords_tools.annotations import coco, columns, karpathy, records, splits
+from tfrecords_tools.annotations import benchmarks, columns, records, splits
 from tfrecords_tools.annotations.listing import Listing, skipped
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
@@ -33,12 +33,13 @@ def read(path: str, text: str, source: Source) -> Listing:
             raise
         return _read_by_line(path, text, source)
     if len(values) > 1:
-        return records.read("JSON lines", path, values, source)
+        rows = [(place, row) for place, held in values for row in (held if _is_table(held) else [held])]
+        return records.read("JSON lines", path, rows, source)
     document = values[0][1]
     if _is_coco(document):
-        return coco.read(path, document, source.needs_captions)
+        return benchmarks.read_coco(path, document, source.needs_captions)
     if _holds(document, "images", "sentences") and _holds(document, "images", "filename"):
-        return karpathy.read(path, document)
+        return benchmarks.read_karpathy(path, document)
     rows = [(f"record {number}", record) for number, record in enumerate(_records(path, document), start=1)]
     return records.read("JSON", path, rows, source)
 
@@ -122,7 +123,7 @@ def _records(path: str, document: Any) -> list[Any]:
     tables = {key: part for key, part in document.items() if _is_table(part)}
     if document and all(map(splits.parse_split, document)):
         return _of_splits(path, document)
-    for key in ("data", "images", "annotations", "captions"):
+    for key in ("data", "images", "annotations", "captions", "results", "predictions"):
         if isinstance(document.get(key), list | dict):
             return _records(path, document[key])
     if any(map(splits.parse_split, tables)) and len(tables) <= len(splits.SPELLINGS):

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import IO, NamedTuple
 
 from tfrecords_tools.io import files
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.storage import short_digest
 
 _OPEN_SHARDS = 4
 _RECENT_BYTES = 2**25  # Threads ask for photos a little out of order, so those just passed are kept.

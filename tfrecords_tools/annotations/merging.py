@@ -7,19 +7,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from tfrecords_tools.annotations.listing import CaptionedImage
 from tfrecords_tools.annotations.splits import UNLISTED
 from tfrecords_tools.io.names import folded, normalized, some
+from tfrecords_tools.io.terminal import log
 
 _PRECEDENCE = ["test", "val", "restval", "train", UNLISTED, None]  # So a held-out image never trains.
 
 
-def merge(
-    entries: Iterable[CaptionedImage], file_of: Callable[[str], str | None], notes: list[str]
-) -> list[CaptionedImage]:
+def merge(entries: Iterable[CaptionedImage], file_of: Callable[[str], str | None]) -> list[CaptionedImage]:
     """Gives one image for each photo, in one split.
 
     Args:
         entries: The rows of all the files.
         file_of: The file that a name means, or None if that is unknown.
-        notes: Is told what was merged or dropped.
     """
     images, found = [], collections.defaultdict(list)
     for group in _by_photo(entries, file_of):
@@ -38,9 +36,10 @@ def merge(
         captions += [caption for entry in others for caption in entry.captions if caption not in known]
         images.append(CaptionedImage(name, group[0].id, split, tuple(filter(str.strip, captions))))
     if len({str(image.id) for image in images}) < len(images):
-        notes.append("Some images share an id, so names stand for ids in results and features.")
+        log.info("Some images share an id, so names stand for ids in results and features.")
         images = [dataclasses.replace(image, id=image.name) for image in images]
-    notes += [f"{finding}: {some(names)}." for finding, names in found.items()]
+    for finding, names in found.items():
+        log.info(f"{finding}: {some(names)}.")
     return images
 
 

@@ -13,8 +13,8 @@ from tfrecords_tools.annotations import columns, embedded, records
 from tfrecords_tools.annotations.listing import Listing, texts
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.storage import short_digest
 
 _PHOTOS_A_BATCH = 16
 

@@ -25,40 +25,26 @@ from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files, paths
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import NameIndex, some
+from tfrecords_tools.io.storage import short_digest
+from tfrecords_tools.io.terminal import log
 
 MAX_CAPTION = 20_000
 
 
+@dataclasses.dataclass
 class Annotations:
-    """Captioned images, each in one split, with what was noticed in reading them.
+    """Captioned images, and where their photos are."""
 
-    Attributes:
-        format: What the files were read as.
-        images: The images that have captions and a split.
-        left_out: The other images that the files list.
-        notes: Sentences for the user about what was guessed or left out.
-    """
+    format: str  # What the files were read as.
+    listed: list[CaptionedImage]  # One that is left out has no split.
+    _home: str
+    _inside: Mapping[str, embedded.Photo]
 
-    def __init__(
-        self,
-        format: str,
-        images: list[CaptionedImage],
-        notes: list[str],
-        home: str,
-        inside: Mapping[str, embedded.Photo],
-    ) -> None:
-        self.format = format
-        self.images = [image for image in images if image.split]
-        self.left_out = [image for image in images if not image.split]
-        self.notes = notes
-        self._listed = images
-        self._home = home
-        self._inside = inside
-        self._reader = embedded.Reader()
-        self._folder = functools.cache(PhotoFolder)
+    def __post_init__(self) -> None:
+        self.images = [image for image in self.listed if image.split]
+        self._reader, self._folder = embedded.Reader(), functools.cache(PhotoFolder)
 
     @property
     def has_photos(self) -> bool:
@@ -83,7 +69,7 @@ class Annotations:
         if path != os.path.join(folder.folder, image.name):
             fits = self._names.find(paths.absolute(path))
             fits = fits or self._names.find(path.removeprefix(folder.folder))
-            rivals = [name for position in fits[:2] if (name := self._listed[position].name) != image.name]
+            rivals = [name for position in fits[:2] if (name := self.listed[position].name) != image.name]
             require(
                 not rivals, f"{image.name} is not in {folder.folder}: {path} may be {''.join(rivals[:1])}."
             )
@@ -110,7 +96,7 @@ class Annotations:
 
     @functools.cached_property
     def _names(self) -> NameIndex:
-        return NameIndex((image.name for image in self._listed), any_extension=False)
+        return NameIndex((image.name for image in self.listed), any_extension=False)
 
 
 def read(source: Source, images_dir: str | None = None, keep_copies_together: bool = True) -> Annotations:
@@ -127,6 +113,25 @@ def read(source: Source, images_dir: str | None = None, keep_copies_together: bo
     Raises:
         UserError: A file is missing, damaged or ambiguous.
     """
+    whole = _read_unsplit(source, images_dir)
+
+    def copies(pool: list[CaptionedImage]) -> list[list[CaptionedImage]]:
+        return whole.copies(pool, images_dir) if keep_copies_together else []
+
+    return dataclasses.replace(whole, listed=splits.assign_splits(whole.listed, source, copies))
+
+
+def list_images(source: Source) -> list[CaptionedImage]:
+    """Every image that the files list, with its id. It needs no captions, as in COCO's `image_info`."""
+    return _read_unsplit(_WithoutCaptions(**dataclasses.asdict(source)), None).listed
+
+
+class _WithoutCaptions(Source):
+    needs_captions = False
+
+
+def _read_unsplit(source: Source, images_dir: str | None) -> Annotations:
+    """One image for each photo, in the split that its file gives it, if any."""
     given = discovery.given(source)
     home = paths.common_folder([path for _, path in given])
     parts = [(split, file) for split, path in given for file in discovery.caption_files(path, source)]
@@ -136,9 +141,10 @@ def read(source: Source, images_dir: str | None = None, keep_copies_together: bo
         listing = listing_of(path, source)
         _check(listing, path, source)
         listings.append(_placed(listing, path, home, fixed, by_name, source.encoding))
-    notes = list(dict.fromkeys(note for listing in listings for note in listing.notes))
-    entries, inside = _with_distinct_names(listings, notes)
-    photos = functools.cache(lambda: PhotoFolder(paths.expand(images_dir or home or ".")))
+    for note in dict.fromkeys(note for listing in listings for note in listing.notes):
+        log.info(note)
+    entries, inside = _with_distinct_names(listings)
+    photos = functools.cache(lambda: PhotoFolder(images_dir or home or "."))
 
     def file_of(name: str) -> str | None:
         with contextlib.suppress(UserError):
@@ -146,24 +152,7 @@ def read(source: Source, images_dir: str | None = None, keep_copies_together: bo
         return None
 
     format = " and ".join(dict.fromkeys(listing.format for listing in listings))
-    annotated = functools.partial(Annotations, format, notes=notes, home=home or ".", inside=inside)
-    images = merging.merge(entries, file_of, notes)
-
-    def copies(pool: list[CaptionedImage]) -> list[list[CaptionedImage]]:
-        return annotated(images).copies(pool, images_dir) if keep_copies_together else []
-
-    return annotated(splits.assign_splits(images, source, notes, copies))
-
-
-def list_images(source: Source) -> list[CaptionedImage]:
-    """Every image that the files list, with its id. It needs no captions, as in COCO's `image_info`."""
-    settings = dataclasses.asdict(dataclasses.replace(source, val_fraction=0, test_fraction=0))
-    found = read(_WithoutCaptions(**settings))
-    return [*found.images, *found.left_out]
-
-
-class _WithoutCaptions(Source):
-    needs_captions = False
+    return Annotations(format, merging.merge(entries, file_of), home or ".", inside)
 
 
 def listing_of(path: str, source: Source) -> Listing:
@@ -244,7 +233,7 @@ def _placed(
 
 
 def _with_distinct_names(
-    listings: Sequence[Listing], notes: list[str]
+    listings: Sequence[Listing],
 ) -> tuple[list[CaptionedImage], dict[str, embedded.Photo]]:
     """All entries, and the photos inside shards by name. Different photos of one name get their digests."""
     entries = [image for listing in listings if not listing.photos for image in listing.images]
@@ -267,7 +256,7 @@ def _with_distinct_names(
         inside.setdefault(image.name, photo)
         entries.append(image)
     if shared := [name for name, found in versions.items() if len(found) > 1]:
-        notes.append(f"Names of several different photos, each now after its checksum: {some(shared)}.")
+        log.info(f"Names of several different photos, each now after its checksum: {some(shared)}.")
     return entries, inside
 
 

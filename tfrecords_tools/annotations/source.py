@@ -37,6 +37,7 @@ class Source:
     # A subclass may give patterns for the names of caption columns, which win over the usual ones.
     caption_patterns: ClassVar[tuple[str, ...]] = ()
     needs_captions: ClassVar[bool] = True
+    has_splits: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_types(self)

@@ -15,6 +15,7 @@ from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.matching import Matcher
 from tfrecords_tools.io.names import some
+from tfrecords_tools.io.terminal import log
 
 SPELLINGS = {
     **dict.fromkeys(["train", "training", "训练", "训练集"], "train"),
@@ -121,7 +122,6 @@ def _lines_if_a_list(encoding: str | None, path: str) -> list[str]:
 def assign_splits(
     images: list[CaptionedImage],
     source: Source,
-    notes: list[str],
     copies: Callable[[list[CaptionedImage]], list[list[CaptionedImage]]],
 ) -> list[CaptionedImage]:
     """Puts each image in train, val or test, or in None if it is left out.
@@ -141,7 +141,8 @@ def assign_splits(
             left_out["in restval"].append(image.name)
         else:
             split_of[image.name] = "train" if image.split in ("restval", None) else image.split
-    notes += [f"Images {reason}, left out: {some(names)}." for reason, names in left_out.items()]
+    for reason, names in left_out.items():
+        log.info(f"Images {reason}, left out: {some(names)}.")
 
     fractions = {} if "val" in split_of.values() else {"val": source.val_fraction}
     if all(image.split is None for image in images):
@@ -154,9 +155,7 @@ def assign_splits(
     for split, firsts in _draw([*groups], fractions, source.split_seed).items():
         names = [name for first in firsts for name in groups[first]]
         split_of |= dict.fromkeys(names, split)
-        notes.append(
-            f"The data names no {split} split, so --{split}_fraction drew {len(names):,} of its images."
-        )
+        log.info(f"The data names no {split} split, so --{split}_fraction drew {len(names):,} of its images.")
     return [CaptionedImage(i.name, i.id, split_of.get(i.name), i.captions) for i in images]
 
 

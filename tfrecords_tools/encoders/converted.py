@@ -13,8 +13,8 @@ import tensorflow as tf
 from tfrecords_tools.encoders import conversion, litert, pixels
 from tfrecords_tools.encoders.spec import EncoderPrecision, EncoderSpec, Tuned
 from tfrecords_tools.io import paths, storage
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.io.terminal import log
 
 _CACHE_VERSION = 3  # Raise it when a built-in encoder's weights or the converter's settings change.

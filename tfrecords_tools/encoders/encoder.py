@@ -9,14 +9,13 @@ import tensorflow as tf
 
 from tfrecords_tools import keras_setup
 from tfrecords_tools.encoders import (
+    backbones,
     blocks,
     detr,
-    dinov2,
     graph_pixels,
     hub_backbone,
     keras_file,
     pixels,
-    resnet,
     siglip,
 )
 from tfrecords_tools.encoders.network import Network
@@ -31,9 +30,9 @@ from tfrecords_tools.encoders.spec import (
 from tfrecords_tools.io.errors import require
 
 _NETWORKS: dict[str, Callable[[int, str], Network]] = {  # Each takes an image size and a Keras dtype policy.
-    "resnet18": functools.partial(resnet.load, "resnet18"),
-    "resnet50": functools.partial(resnet.load, "resnet50"),
-    "dinov2_small": dinov2.load,
+    "resnet18": functools.partial(backbones.resnet, "resnet18"),
+    "resnet50": functools.partial(backbones.resnet, "resnet50"),
+    "dinov2_small": backbones.dinov2,
     "siglip_base": functools.partial(siglip.load, "siglip_base"),
     "siglip2_base": functools.partial(siglip.load, "siglip2_base"),
     "detr": detr.load,

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import tqdm
 
+from tfrecords_tools.encoders.hub import fetch
 from tfrecords_tools.encoders.siglip import DEPTH, EPSILON, HEADS, REPOSITORY, WIDTH
-from tfrecords_tools.encoders.weights import Weights, arrays, fetch
+from tfrecords_tools.encoders.weights import Weights, arrays
 
 _LENGTH = 64  # SigLIP was trained on texts that are padded to this, and it reads the padding too.
 _PADDING = 1

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from tfrecords_tools.io import files, paths, storage
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.storage import short_digest
 
 
 class BuiltIn(NamedTuple):

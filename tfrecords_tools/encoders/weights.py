@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import safetensors
 
-from tfrecords_tools.encoders.hub import DownloadFailed, fetch
-
-__all__ = ["DownloadFailed", "Weights", "arrays", "backbone", "fetch", "resize_positions"]
+from tfrecords_tools.encoders.hub import fetch
 
 
 def backbone(repository: str, policy: str, **options: Any) -> Any:

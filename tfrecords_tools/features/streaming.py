@@ -1,38 +1,41 @@
 """Finds the feature files, and joins their entries to the captioned images."""
 
+import collections
 import itertools
 import os
+import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
 
 import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.features import arrays, hdf5, matching, tsv
+from tfrecords_tools.features import arrays, hdf5, tsv
 from tfrecords_tools.features.entry import Entry
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.matching import Matcher
-from tfrecords_tools.io.names import some
+from tfrecords_tools.io.names import NameIndex, normalized, some
+from tfrecords_tools.io.terminal import log
 
 _READERS = {r"\.np[yz]$": arrays, r"\.(h5|hdf5?)$": hdf5, r"\.tsv(\.\d+)?(\.gz)?$": tsv}
 _Groups = list[tuple[ModuleType, list[str]]]  # Files in their order, each run of them with its reader.
 
 
 def stream(
-    path: str, images: Iterable[CaptionedImage], report: Callable[[str], None]
+    path: str, images: Iterable[CaptionedImage]
 ) -> Iterator[tuple[CaptionedImage, np.ndarray, np.ndarray]]:
     """Yields `(image, regions [R, C], boxes [R, 4])` once an image, in the files' own order.
 
-    Boxes are x1 y1 x2 y2 as fractions of the photo, or zeros if unknown. Damaged entries go to `report`,
-    and a later good copy is used. So do, at the end, the images that have no features.
+    Boxes are x1 y1 x2 y2 as fractions of the photo, or zeros if unknown. Damaged entries are logged,
+    and a later good copy is used. So are, at the end, the images that have no features.
     """
     waiting = dict.fromkeys(images)
     given = paths.split(path)
     given = [part if files.exists(part) else paths.expand(part.strip()) for part in given]
     groups = _by_reader([file for part in given for file in _files(part)])
-    image_of, wanted = _lookup(groups, paths.common_folder(given), Matcher(waiting), report), len(waiting)
+    image_of, wanted = _lookup(groups, paths.common_folder(given), Matcher(waiting)), len(waiting)
     channels, first_key = None, None
     for entry in _entries(groups):
         first_key = first_key or os.path.basename(entry.key)
@@ -42,7 +45,7 @@ def stream(
         try:
             regions, boxes = entry.load()
         except Exception as error:  # NumPy, zipfile and h5py raise many kinds.
-            report(f"Skipped {entry.place} (image {image.id}): {error}.")
+            log.info(f"Skipped {entry.place} (image {image.id}): {error}.")
             continue
         channels = channels or regions.shape[1]
         require(
@@ -55,24 +58,24 @@ def stream(
         if not waiting:
             return
     if waiting:
-        report(f"Images with no features in {path}: {some([image.name for image in waiting])}.")
+        log.info(f"Images with no features in {path}: {some([image.name for image in waiting])}.")
     if first_key and 0 < len(waiting) == wanted:
         example = next(iter(waiting))
-        report(
+        log.info(
             f"Features are matched by id or by name. These have keys like {first_key}, "
             f"and the captions have ids like {example.id} and names like {example.name}."
         )
 
 
 def _lookup(
-    groups: _Groups, root: str, matcher: Matcher[CaptionedImage], report: Callable[[str], None]
+    groups: _Groups, root: str, matcher: Matcher[CaptionedImage]
 ) -> Callable[[str], CaptionedImage | None]:
     """From a key to its image. Listing a TSV's keys reads all of it, so that is done only if needed."""
     if all(reader is tsv for reader, _ in groups) and not matcher.has_two_readings:
         first = itertools.islice(_entries(groups), 8)
         if not any("/" in entry.key for entry in first):
-            return lambda key: matching.assign(matcher, [key], root, report).get(key)
-    return matching.assign(matcher, [entry.key for entry in _entries(groups)], root, report).get
+            return lambda key: _assign(matcher, [key], root).get(key)
+    return _assign(matcher, [entry.key for entry in _entries(groups)], root).get
 
 
 def _by_reader(found: list[str]) -> _Groups:
@@ -114,3 +117,39 @@ def _by_name(path: str) -> ModuleType | None:
 def _by_content(path: str) -> ModuleType:
     with files.open_bytes(path) as file:
         return hdf5 if file.read(4) == b"\x89HDF" else tsv
+
+
+def _assign(matcher: Matcher[CaptionedImage], keys: Sequence[str], root: str) -> dict[str, CaptionedImage]:
+    """Finds the images of all the keys at once.
+
+    Args:
+        matcher: Over the captioned images.
+        keys: Ids, names, or the paths of one file an image without their extension.
+        root: The folder that the user gave, whose own name only tells namesakes apart.
+
+    Returns:
+        The image of each key that is to be used.
+    """
+    keys = list(dict.fromkeys(keys))
+    short = {key: key.removeprefix(f"{root.rstrip('/')}/") for key in keys}
+    match = matcher.match(list(short.values()))
+    for note in match.notes:
+        log.info(f"Features: {note}")
+    candidates, ambiguous = collections.defaultdict(list), []
+    for key, image in zip(keys, match.images, strict=True):
+        if rivals := match.ambiguous.get(short[key]):
+            image = matcher.match([key]).images[0]
+            ambiguous += [] if image else [f"{short[key]} may be {rivals[0].name} or {rivals[1].name}"]
+        if image:
+            candidates[image].append(key)
+    assigned: dict[str, CaptionedImage] = {}
+    for image, own in candidates.items():
+        if len(own) > 1:
+            own = [own[position] for position in NameIndex(short[key] for key in own).find(image.name)] or own
+        if len({posixpath.dirname(normalized(key)) for key in own}) > 1:
+            ambiguous.append(f"{image.name} may be {short[own[0]]} or {short[own[1]]}")
+        else:
+            assigned |= dict.fromkeys(own, image)
+    if ambiguous:
+        log.info(f"Features that are not used, since their names are ambiguous: {some(ambiguous)}.")
+    return assigned

@@ -5,7 +5,7 @@ import functools
 import io
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pillow_heif
@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import PHOTO_SUFFIXES, is_photo
+from tfrecords_tools.io.terminal import log
 
 pillow_heif.register_heif_opener()
 
@@ -85,16 +86,8 @@ def pixel_count(data: bytes) -> int:
         return 0
 
 
-def find(given: Sequence[paths.Path], report: Callable[[str], object] | None = None) -> list[str]:
-    """Lists photos.
-
-    Args:
-        given: Files and folders.
-        report: Is told, for each folder, how many of its files are passed over and of what kinds.
-
-    Returns:
-        The files, with each folder replaced by the photos at any depth in it. Hidden ones are left out.
-    """
+def find(given: Sequence[paths.Path]) -> list[str]:
+    """The given files, with each folder replaced by the photos at any depth in it, except hidden ones."""
     found = []
     for path in map(paths.expand, given):
         if not files.is_folder(path):
@@ -106,8 +99,8 @@ def find(given: Sequence[paths.Path], report: Callable[[str], object] | None = N
         require(
             inside, f"{path} holds no photos ({', '.join(PHOTO_SUFFIXES)}){others and f', only {others}'}."
         )
-        if others and report:
-            report(f"Passed over in {path}, as not photos by their names: {others}.")
+        if others:
+            log.info(f"Passed over in {path}, as not photos by their names: {others}.")
         found += sorted(inside)
     return found
 

@@ -1,50 +1,63 @@
-"""Checks the values of a settings dataclass against its annotations.
-
-A command line parses each flag into the right type. A Python program can pass anything, so each settings
-class calls `check_types(self)` first in its `__post_init__`.
-"""
+"""Checks a settings dataclass against its annotations, with pydantic, and names a wrong value by its flag."""
 
 import dataclasses
 import difflib
 import functools
 import os
+import re
 import reprlib
-import types
 import typing
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Annotated, Any
+
+import pydantic
 
 from tfrecords_tools.io.errors import UserError
 
-_DESCRIPTIONS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string or a path"}
+
+def between(low: float, high: float) -> pydantic.AfterValidator:
+    """A number's range, as in `Annotated[int, between(1, 32), "Help text."]`."""
+
+    def check(value: float | None) -> float | None:
+        if value is not None and not low <= value <= high:
+            raise ValueError(f"must be from {low} to {high:,}")
+        return value
+
+    return pydantic.AfterValidator(check)
+
+
+_hints, _adapter = functools.cache(typing.get_type_hints), functools.cache(pydantic.TypeAdapter)
+
+Count = Annotated[int, between(0, 10**9)]
+Size = Annotated[int, between(1, 100_000)]
+Share = Annotated[float, between(0, 1)]
+Weight = Annotated[float, between(0, 1000)]
 
 
 def check_types(settings: Any) -> None:
-    """Converts each field of a dataclass to its annotated type, in place, even if the class is frozen.
-
-    A path is taken for a string, any sequence or a lone value for a tuple, a NumPy number for a number, 0
-    and 1 for booleans, and None for a boolean or for an empty default. Other types are not checked.
-
-    Args:
-        settings: A dataclass instance.
-
-    Raises:
-        UserError: A value has the wrong type, or is not among the choices of a `Literal`.
-    """
-    hints = _hints(type(settings))  # type: ignore[arg-type]
+    """Converts each field of a frozen dataclass to its annotated type. None stands for an empty default."""
+    hints = _hints(type(settings), include_extras=True)  # type: ignore[arg-type]
     for field in dataclasses.fields(settings):
         value = getattr(settings, field.name)
-        if value is None and not field.default:
-            value = field.default
+        value = field.default if value is None and not field.default else value
         object.__setattr__(settings, field.name, converted(field.name, value, hints[field.name]))
 
 
 def converted(name: str, value: Any, kind: Any) -> Any:
-    """One setting's value as the type `kind`, by the rules of `check_types`."""
+    """One setting's value as the type `kind`. A path is taken for a string, and a lone value for a tuple."""
+    bare = typing.get_args(kind)[0] if typing.get_origin(kind) is Annotated else kind
+    if typing.get_origin(bare) is tuple:
+        is_lone = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+        given = [*map(_without_path, [value] if is_lone else value)]
+    else:
+        given = _without_path(value)
     try:
-        return _convert(value, kind)
-    except (TypeError, ValueError, OverflowError):
-        raise UserError(f"--{name} must be {_describe(kind)}, not {reprlib.repr(value)}.") from None
+        return _adapter(kind).validate_python(given)
+    except pydantic.ValidationError as error:
+        rule = re.sub("^Value error, |, (got|unable) .*", "", error.errors()[0]["msg"])
+        raise UserError(
+            f"--{name} {rule.replace('Input should', 'must')}, not {reprlib.repr(value)}."
+        ) from None
 
 
 def distribute(values: Mapping[str, Any], *classes: Any) -> list[dict[str, Any]]:
@@ -69,42 +82,5 @@ def distribute(values: Mapping[str, Any], *classes: Any) -> list[dict[str, Any]]
     return [{name: value for name, value in values.items() if name in fields} for fields in names]
 
 
-_hints = functools.cache(typing.get_type_hints)
-
-
-def _convert(value: Any, kind: Any) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
-        if value is None and types.NoneType in arguments:
-            return None
-        kinds = [one for one in arguments if one is not types.NoneType]
-        return _convert(value, kinds[0]) if len(kinds) == 1 else value
-    if origin is Literal:
-        return arguments[arguments.index(value)]
-    if origin is tuple and arguments[1:] == (...,):
-        is_lone = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
-        return tuple(_convert(item, arguments[0]) for item in ([value] if is_lone else value))
-    if kind is str:
-        text = os.fspath(value)
-        if not isinstance(text, str):
-            raise TypeError
-        return str(text)
-    if kind is bool:
-        return (False, True, False)[(0, 1, None).index(value)]
-    if kind in (int, float):
-        if isinstance(value, str | bytes):
-            raise TypeError
-        number = value if type(value) is int else kind(value)
-        if kind is int and number != value:
-            raise ValueError
-        return number
-    return value
-
-
-def _describe(kind: Any) -> str:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin is Literal:
-        return f"one of {', '.join(map(str, arguments))}"
-    if origin is tuple:
-        return f"{_describe(arguments[0])}, or a list of them"
-    return _describe(arguments[0]) if arguments else _DESCRIPTIONS[kind]
+def _without_path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

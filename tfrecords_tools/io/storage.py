@@ -1,6 +1,7 @@
-"""The files that vrcda stores: whole writes, JSON and manifests, on local or remote storage."""
+"""The files that vrcda stores: whole writes, digests, JSON and manifests, on local or remote storage."""
 
 import contextlib
+import hashlib
 import json
 import os
 import uuid
@@ -72,3 +73,8 @@ def require_empty(folder: str, flag: str) -> None:
     require(
         not held, f"{folder} holds other files ({', '.join(held[:3])}). Give {flag} a new or empty folder."
     )
+
+
+def short_digest(content: bytes) -> str:
+    """The first 16 hex digits of SHA-256. Folders store these, so the form must not change."""
+    return hashlib.sha256(content).hexdigest()[:16]

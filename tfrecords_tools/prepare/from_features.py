@@ -9,7 +9,6 @@ from tfrecords_tools import features
 from tfrecords_tools.annotations import Annotations
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.terminal import log
 from tfrecords_tools.prepare import progress
 from tfrecords_tools.prepare.settings import MISSING_SPLIT_REMEDY, Preparation
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
@@ -24,7 +23,7 @@ def write(
     """
     plan = {**plan, "encoder": None}
     folder.check(plan)
-    stream = features.stream(paths.expand(str(settings.features)), read.images, log.info)
+    stream = features.stream(paths.expand(str(settings.features)), read.images)
     if (first := next(stream, None)) is None:
         raise UserError(f"{settings.features} has features for none of the captioned images.")
     folder.begin(plan)

@@ -17,14 +17,14 @@ from tfrecords_tools.encoders.encoder import Encoder
 from tfrecords_tools.encoders.spec import SPEC_FILE
 from tfrecords_tools.encoders.views import Augmenter
 from tfrecords_tools.io import files
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.io.terminal import log
 from tfrecords_tools.prepare import photo_reader, progress, reuse
 from tfrecords_tools.prepare.photo_reader import PhotoReader
 from tfrecords_tools.prepare.settings import DEFAULT_ENCODER, MISSING_SPLIT_REMEDY, Preparation
-from tfrecords_tools.records import schema, upgrade
-from tfrecords_tools.records.data_folder import SPLITS
+from tfrecords_tools.records import schema
+from tfrecords_tools.records.data_folder import SPLITS, read_plan
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
 
@@ -42,9 +42,8 @@ def write(
     reader = PhotoReader(annotations, settings.images)
     images_dir = annotations.folder(settings.images).folder
     spec = _encoder(settings, folder)
-    mirror = (
-        settings.views > 1 and folder.plan().get("mirror") if settings.mirror is None else settings.mirror
-    )
+    begun = read_plan(folder.path)
+    mirror = settings.views > 1 and begun.get("mirror") if settings.mirror is None else settings.mirror
     settings = dataclasses.replace(settings, encoder=spec.file or spec.network, mirror=mirror)
     facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
     plan = {**plan, **facts, "grid": spec.grid, "mirror": bool(mirror) or settings.views == 1}
@@ -56,7 +55,7 @@ def write(
     folder.begin(plan)  # Only now, so that a mistake above leaves the folder free.
     spec.save(folder.path)
 
-    position = (lambda _: ()) if upgrade.orders_shards_by_name(folder.plan()) else annotations.position
+    position = (lambda _: ()) if begun.get("shards_by_name") else annotations.position
     shards = _assign_shards(annotations.images, settings.shard_size, position)
     own = {shard: images for n, (shard, images) in enumerate(shards.items()) if settings.owns(n)}
     current = reuse.current_shards(folder, own, reader)

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from tfrecords_tools.annotations import Annotations, CaptionedImage
 from tfrecords_tools.io import photos, process
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.storage import short_digest
 
 MAX_THREADS = 32 if process.has_nvidia_gpu() else 8  # Each may hold a photo at its full size.
 UNREADABLE = (UserError, OSError)

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from tfrecords_tools.encoders import NAMES, EncoderPrecision, EncoderSpec
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.settings import Size, between, check_types
 
 DEFAULT_ENCODER = EncoderSpec("siglip_base", grid=7)
-MAX_VIEWS = 32
+_FOR_PHOTOS = ("images", "encoder", "grid", "image_size", "views", "encoder_precision", "store_pixels")
 MISSING_SPLIT_REMEDY = "To go on without such a split, give --allow_missing_splits."
 
 
@@ -24,14 +24,16 @@ class Preparation:
         f"{DEFAULT_ENCODER.name} at --grid={DEFAULT_ENCODER.grid}, or that of a folder that is resumed.",
     ] = None
     grid: Annotated[int | None, "Pool the encoder's grid to this many regions a side."] = None
-    views: Annotated[int, "Views stored of each training photo: the plain one, and augmented ones."] = 1
+    views: Annotated[
+        int, between(1, 32), "Views stored of each training photo: the plain one, and augmented ones."
+    ] = 1
     mirror: Annotated[bool | None, "Mirror half of the augmented views. A new folder does not."] = None
     features: Annotated[
         str | None, "Precomputed features in place of photos: TSV, HDF5, or a folder of .npz or .npy."
     ] = None
-    shard_size: Annotated[int, "Images in a shard."] = 256
-    batch_size: Annotated[int | None, "Pictures encoded at once: 8 on a CPU and 64 on a GPU."] = None
-    jobs: Annotated[int, "How many jobs share the shards."] = 1
+    shard_size: Annotated[Size, "Images in a shard."] = 256
+    batch_size: Annotated[Size | None, "Pictures encoded at once: 8 on a CPU and 64 on a GPU."] = None
+    jobs: Annotated[Size, "How many jobs share the shards."] = 1
     job: Annotated[int | None, "Which of the --jobs this is, counted from 0."] = None
     encoder_precision: Annotated[
         EncoderPrecision,
@@ -44,25 +46,13 @@ class Preparation:
     def __post_init__(self) -> None:
         check_types(self)
         require(self.out_dir, "Give --out_dir a new or empty folder.")
-        for name in ("shard_size", "batch_size", "jobs"):
-            value = getattr(self, name)
-            require(value is None or value > 0, f"--{name} must be 1 or more, not {value}.")
-        require(1 <= self.views <= MAX_VIEWS, f"--views must be from 1 to {MAX_VIEWS}, not {self.views}.")
         require(
             self.job in range(self.jobs) or (self.job, self.jobs) == (None, 1),
             f"With --jobs={self.jobs}, give each job its own --job from 0 to {self.jobs - 1}.",
         )
         if self.features is not None:
             require(self.features, "Give --features a file, a folder or a pattern.")
-            for name in (
-                "images",
-                "encoder",
-                "grid",
-                "image_size",
-                "views",
-                "encoder_precision",
-                "store_pixels",
-            ):
+            for name in _FOR_PHOTOS:
                 require(
                     getattr(self, name) == getattr(Preparation, name),
                     f"--{name} is for photos, and --features takes their place. Leave out one of the two.",

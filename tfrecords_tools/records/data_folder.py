@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from typing import Any
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec
@@ -25,6 +26,12 @@ def receipt_name(split: str, number: int) -> str:
 
 def index_name(split: str) -> str:
     return f"{split}.json"
+
+
+def read_plan(folder: str) -> dict[str, Any]:
+    """What a folder was begun with. It is empty for a new folder."""
+    path = os.path.join(folder, PLAN)
+    return upgrade.plan(storage.read_manifest(path, FORMAT_VERSION)) if files.exists(path) else {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,8 +61,8 @@ class DataFolder:
                 f"{path} is unfinished. Run the same `vrcda prepare` again, and it resumes.",
             )
             require(False, f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.")
-        manifest = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
-        keys = ("regions", "channels", "views", "fingerprint", "images_dir", "shard_lengths")
+        manifest = upgrade.manifest(storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION))
+        keys = ("regions", "channels", "views", "fingerprint", "images_dir", "shard_lengths", "skipped")
         require(
             all(key in manifest for key in keys),
             f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.",
@@ -65,8 +72,7 @@ class DataFolder:
             path,
             encoder,
             **{key: manifest[key] for key in keys},
-            skipped=manifest.get("skipped", 0),
-            encoder_precision=manifest.get("encoder_precision", "float32") if encoder else None,
+            encoder_precision=manifest["encoder_precision"] if encoder else None,
             pixel_size=tuple(size) if (size := manifest.get("pixel_size")) else None,
         )
 

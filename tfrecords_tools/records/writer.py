@@ -18,8 +18,8 @@ import tensorflow as tf
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.records import schema, upgrade
 from tfrecords_tools.records.data_folder import (
     FORMAT_VERSION,
@@ -27,6 +27,7 @@ from tfrecords_tools.records.data_folder import (
     PLAN,
     SPLITS,
     index_name,
+    read_plan,
     receipt_name,
     shard_name,
 )
@@ -62,7 +63,7 @@ class FolderWriter:
         except UserError:
             if not files.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
                 raise
-        begun = upgrade.plan(self.plan())
+        begun = read_plan(self.path)
         changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
         require(
             not changes,
@@ -75,12 +76,6 @@ class FolderWriter:
         self.check(plan)
         if not files.exists(self._file(PLAN)):
             storage.write_json(self._file(PLAN), {"format_version": FORMAT_VERSION, **plan})
-
-    def plan(self) -> dict[str, Any]:
-        """What the folder was begun with. It is empty for a new folder."""
-        return (
-            storage.read_manifest(self._file(PLAN), FORMAT_VERSION) if files.exists(self._file(PLAN)) else {}
-        )
 
     def shard_path(self, shard: Shard) -> str:
         return self._file(shard_name(*shard))

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Literal, get_args
 import regex
 
 from tfrecords_tools.io import storage
-from tfrecords_tools.io.digests import short_digest
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.text import pieces, tokenizers
 from tfrecords_tools.text.pieces import SPACE
 

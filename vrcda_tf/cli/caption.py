@@ -24,13 +24,12 @@ from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths, terminal
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.terminal import log
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.exporting import cached
+from vrcda_tf.exporting import exporter
 from vrcda_tf.inference.bulk import outputs, sources
 from vrcda_tf.inference.bulk.job import Job
-from vrcda_tf.inference.bulk.sidecars import Sidecars
+from vrcda_tf.inference.bulk.outputs import Sidecars
 from vrcda_tf.inference.bulk.sources import Image
 from vrcda_tf.inference.caption import Ranked
 from vrcda_tf.inference.model import BATCH_SIZE, Model, require_batch_size
@@ -123,16 +122,16 @@ def _plan(request: CaptionFlags, photos: list[str]) -> Job:
 
         listed = annotations.list_images(annotations.Source(request.annotations))
     if request.features is not None:
-        features = sources.Features(request.features, listed or [], log.info)
-        return Job(features, features.images, out, None, log.info)
-    source = sources.Photos(photos, listed, log.info)
+        features = sources.Features(request.features, listed or [])
+        return Job(features, features.images, out, None)
+    source = sources.Photos(photos, listed)
     images = source.images
     sidecars = Sidecars() if request.sidecars else None
     if sidecars and not (out or request.json):  # Nothing else wants the captions of photos that have one.
         images = [image for image in images if not sidecars.exists(image.name)]
         if kept := len(source.images) - len(images):
             log.info(f"{kept:,} of {len(source.images):,} photos have a .txt file already.")
-    return Job(source, images, out, sidecars, log.info)
+    return Job(source, images, out, sidecars)
 
 
 def _results(
@@ -153,7 +152,7 @@ def _model(
     model_dir = local.model_dir
     is_as_shipped = local == Local(encoder_precision=local.encoder_precision) and not decoding
     if is_as_shipped and request.features is None:
-        model_dir = cached.shipped_export(local.encoder_precision or "float32", vrcda_tf.__version__)
+        model_dir = exporter.shipped_export(local.encoder_precision or "float32", vrcda_tf.__version__)
     settings = dataclasses.asdict(dataclasses.replace(local, model_dir=model_dir))
     return contextlib.nullcontext(api.load(batch_size=request.batch_size, **settings, **decoding))
 

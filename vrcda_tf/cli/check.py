@@ -9,7 +9,7 @@ The model is small, so its steps a second mostly show what a call to the device 
 from absl import flags as absl_flags
 
 from tfrecords_tools.io.errors import require
-from vrcda_tf.cli import options
+from vrcda_tf import options
 from vrcda_tf.evaluation import tables
 from vrcda_tf.runs.settings import Hardware
 

@@ -5,8 +5,7 @@
   vrcda compare theirs.json ours.json --references=captions_val2017.json --format=latex
 
 Paths joined by commas are the seeds of one system, and their scores are averaged. `shipped` is the shipped
-model. All runs are decoded alike: as the flags say, or else as they were all last evaluated, or else with the
-defaults.
+model. All runs are decoded alike, as the flags say.
 """
 
 import dataclasses
@@ -15,8 +14,7 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 from vrcda_tf.cli.score import Output
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import tables

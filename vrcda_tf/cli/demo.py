@@ -18,8 +18,8 @@ from absl import flags as absl_flags
 
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf import scenes
-from vrcda_tf.cli import main, options
+from vrcda_tf import options, scenes
+from vrcda_tf.cli import main
 
 SCENES, SHOWN = 1200, 10
 _MARK = ".vrcda-demo"

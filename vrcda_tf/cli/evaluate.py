@@ -9,8 +9,7 @@ import json
 
 from absl import flags as absl_flags
 
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 from vrcda_tf.cli.score import Output
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import Evaluation

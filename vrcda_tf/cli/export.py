@@ -13,8 +13,7 @@ from absl import flags as absl_flags
 
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import paths, terminal
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import deployment
 from vrcda_tf.inference.export_folder import Format

@@ -8,6 +8,7 @@ It ends with the commands that suit the data's size. docs/formats.md lists the f
 
 import dataclasses
 import json
+import shlex
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -15,13 +16,15 @@ from typing import Annotated
 from absl import flags as absl_flags
 
 from tfrecords_tools import annotations
-from tfrecords_tools.annotations.caption_stats import CaptionStats
+from tfrecords_tools.annotations import Source
+from tfrecords_tools.annotations.caption_stats import CaptionStats, Counts
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.settings import Size, check_types
 from tfrecords_tools.io.terminal import printable
 from tfrecords_tools.text.vocabulary import TokenizerChoice
-from vrcda_tf.cli import next_steps, options
+from vrcda_tf import options
 from vrcda_tf.evaluation import tables
+from vrcda_tf.training.defaults import MANY_PHOTOS
 
 _SHOWN = 10  # Photos named for each kind of fault.
 
@@ -31,11 +34,10 @@ class InspectFlags:
     images: Annotated[str | None, "The folder of photos, to check for missing and copied ones."] = None
     dump: Annotated[bool, "Print one JSON line an image, with its split and its captions as typed."] = False
     tokenizer: Annotated[TokenizerChoice | None, "As for `vrcda train`. By default, sentencepiece."] = None
-    min_count: Annotated[int | None, "As for `vrcda train`. By default 1, 2 or 5, by size."] = None
+    min_count: Annotated[Size | None, "As for `vrcda train`. By default 1, 2 or 5, by size."] = None
 
     def __post_init__(self) -> None:
         check_types(self)
-        require(self.min_count is None or self.min_count >= 1, "--min_count must be 1 or more.")
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -45,8 +47,8 @@ def define(flags: absl_flags.FlagValues) -> None:
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request, source = options.read(flags, InspectFlags), options.read(flags, annotations.Source)
     read = annotations.read(source, request.images)
-    require(read.images, f"No image is left to use. {' '.join(read.notes)}")
-    findings = _lines([*_photos(read, request), *read.notes])
+    require(read.images, "No image is left to use.")
+    findings = _lines(_photos(read, request))
     if request.dump:
         for image in read.images:
             print(_json({"image": image.name, "split": image.split, "captions": image.captions}))
@@ -56,7 +58,7 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     first = read.images[0]
     heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
     stats = CaptionStats.of(read.images, request.tokenizer, request.min_count)
-    steps = next_steps.describe(
+    steps = _next_steps(
         source,
         request.images or (None if read.has_photos else "PHOTO_FOLDER"),
         stats.splits.get("train"),
@@ -112,3 +114,39 @@ def _json(value: object) -> str:
     """One line, with letters as they are unless it holds a control character."""
     line = json.dumps(value, ensure_ascii=False)
     return line if printable(line) == line else json.dumps(value)
+
+
+def _next_steps(
+    source: Source, images: str | None, train: Counts | None, flags: Sequence[str] = ()
+) -> list[str]:
+    """Lines that say how to prepare the data and train on it.
+
+    Args:
+        source: The settings that read the captions, which `prepare` needs too.
+        images: The value for --images, or None if the photos come with the captions.
+        train: The training split's counts, if there is one.
+        flags: The vocabulary's flags that the user gave.
+    """
+    if train is None:
+        return ["There is no training split, so these captions serve as references for `vrcda score`."]
+    prepare = [*_flags(source), *([f"--images={images}"] if images else []), "--out_dir=data"]
+    plan = "train from scratch" if train.images >= MANY_PHOTOS else "fine-tune the shipped model"
+    return [
+        f"With {train.images:,} training photo{'s' * (train.images > 1)}, these commands {plan}:",
+        f"  {shlex.join(['vrcda', 'prepare', *prepare])}",
+        f"  {shlex.join(['vrcda', 'train', '--data_dir=data', '--run_dir=run', *flags])}",
+    ]
+
+
+def _flags(source: Source) -> list[str]:
+    """The settings that differ from their defaults."""
+    flags = []
+    for field in dataclasses.fields(source):
+        value = getattr(source, field.name)
+        if value == field.default:
+            continue
+        if isinstance(value, bool):
+            flags.append(f"--{'' if value else 'no'}{field.name}")
+        else:
+            flags.append(f"--{field.name}={','.join(value) if isinstance(value, tuple) else value}")
+    return flags

@@ -13,8 +13,7 @@ from absl import flags as absl_flags
 from tfrecords_tools.annotations import Source
 from tfrecords_tools.io.terminal import printable
 from tfrecords_tools.prepare import Preparation
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 
 
 def define(flags: absl_flags.FlagValues) -> None:

@@ -9,7 +9,7 @@ run's data.
 
 from absl import flags as absl_flags
 
-from vrcda_tf.cli import options
+from vrcda_tf import options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.scoring import Scoring
 from vrcda_tf.report.request import Request

@@ -11,8 +11,7 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 from vrcda_tf.evaluation.references import Reading
 from vrcda_tf.evaluation.results import ResultsFormat
 from vrcda_tf.evaluation.scoring import Scoring

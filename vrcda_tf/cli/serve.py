@@ -13,7 +13,7 @@ from typing import Annotated
 from absl import flags as absl_flags
 
 from tfrecords_tools.io.terminal import log
-from vrcda_tf.cli import options
+from vrcda_tf import options
 from vrcda_tf.cli.caption import Local
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.serving.limits import Limits

@@ -11,9 +11,7 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from tfrecords_tools.io.errors import UserError
-from vrcda_tf import api
-from vrcda_tf.cli import options
+from vrcda_tf import api, options
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import recipes
 from vrcda_tf.runs.run import best_epoch
@@ -45,15 +43,7 @@ def define(flags: absl_flags.FlagValues) -> None:
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request = options.read(flags, TrainFlags)
-    try:
-        weights = [float(weight) for weight in request.data_weights]
-    except ValueError:
-        raise UserError("--data_weights takes a number for each data folder, such as 1,0.5.") from None
-    given = options.given(flags, ModelConfig, Training, Hardware)
     with signals.exiting():
-        trained = api.train(
-            request.data_dir, request.run_dir, recipe=request.recipe, data_weights=weights, **given
-        )
+        trained = api.train(**options.given(flags, TrainFlags, ModelConfig, Training, Hardware))
     if best := best_epoch(trained.history()):
         print(f"The best of {trained.path} is {progress.describe(best)}.")

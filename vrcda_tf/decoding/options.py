@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Annotated
 
-from tfrecords_tools.io.errors import check_range, require
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import Count, Weight, between, check_types
 
 # At 1, the probability that label smoothing leaves on unlikely words spoils many samples.
 SAMPLING_TEMPERATURE = 0.5
@@ -12,42 +12,44 @@ SAMPLING_TEMPERATURE = 0.5
 
 @dataclasses.dataclass(frozen=True)
 class Decoding:
-    beam_size: Annotated[int, "Beams an image. 1 is greedy decoding."] = 3
-    n_best: Annotated[int, "Captions to return for an image: the best beams, or as many samples."] = 1
+    beam_size: Annotated[int, between(1, 1024), "Beams an image. 1 is greedy decoding."] = 3
+    n_best: Annotated[
+        int, between(1, 1024), "Captions to return for an image: the best beams, or as many samples."
+    ] = 1
     length_penalty: Annotated[
-        float, "Rank beams by log-probability / length ** this. Above 0 favours longer captions."
+        float,
+        between(-3, 3),
+        "Rank beams by log-probability / length ** this. Above 0 favours longer captions.",
     ] = 0.0
-    min_words: Annotated[int, "The fewest words in a caption."] = 1
-    max_words: Annotated[int | None, "The most words in a caption. By default, as many as in training."] = (
-        None
-    )
+    min_words: Annotated[int, between(0, 256), "The fewest words in a caption."] = 1
+    max_words: Annotated[
+        int | None, between(1, 256), "The most words in a caption. By default, as many as in training."
+    ] = None
     block_repeats: Annotated[bool, "Never write a word twice in a row."] = False
     block_trigrams: Annotated[bool, "Never write the same three words in a row twice."] = False
     block_bad_endings: Annotated[bool, 'Never end after a word such as "with" or "a".'] = False
-    groups: Annotated[int, "Split the beams into this many groups, for diverse beam search."] = 1
-    diversity: Annotated[float, "Penalty on a word that an earlier group took at that step."] = 0.5
+    groups: Annotated[
+        int, between(1, 1024), "Split the beams into this many groups, for diverse beam search."
+    ] = 1
+    diversity: Annotated[Weight, "Penalty on a word that an earlier group took at that step."] = 0.5
     sample: Annotated[bool, "Sample, in place of beam search. The next three settings turn it on too."] = (
         False
     )
     temperature: Annotated[
-        float | None, f"Sample from probabilities raised to 1 / this. By default, {SAMPLING_TEMPERATURE}."
+        float | None,
+        between(0.001, 100),
+        f"Sample from probabilities raised to 1 / this. By default, {SAMPLING_TEMPERATURE}.",
     ] = None
-    top_k: Annotated[int, "Sample from this many of the likeliest words. 0 means all."] = 0
-    top_p: Annotated[float, "Sample from the likeliest words that hold this much probability."] = 1.0
-    seed: Annotated[int, "Seed for sampling. The same seed and photo give the same captions."] = 0
-    mu: Annotated[float | None, "Weight of the context pass. By default, as in training."] = None
+    top_k: Annotated[Count, "Sample from this many of the likeliest words. 0 means all."] = 0
+    top_p: Annotated[
+        float, between(0.001, 1), "Sample from the likeliest words that hold this much probability."
+    ] = 1.0
+    seed: Annotated[Count, "Seed for sampling. The same seed and photo give the same captions."] = 0
+    mu: Annotated[Weight | None, "Weight of the context pass. By default, as in training."] = None
     prefix: Annotated[str, "Words that every caption starts with."] = ""
 
     def __post_init__(self) -> None:
         check_types(self)
-        check_range(self, "beam_size n_best groups", 1, 1024)
-        check_range(self, "min_words", 0, 256)
-        check_range(self, "max_words", 1, 256)
-        check_range(self, "length_penalty", -3, 3)
-        check_range(self, "diversity mu", 0, 1000)
-        check_range(self, "top_k seed", 0)
-        check_range(self, "temperature", 0.001, 100)
-        check_range(self, "top_p", 0.001, 1)
         if self.temperature is None:
             object.__setattr__(self, "temperature", SAMPLING_TEMPERATURE if self.samples else 1.0)
         if self.samples:

@@ -50,12 +50,13 @@ class Comparison:
 
     def table(self, style: tables.Style = "text") -> str:
         """The scores × 100, then their differences, then how they were found."""
-        parts = [tables.table(self._score_rows(), style), tables.table(self._difference_rows(), style, 2)]
+        parts = [tables.table(self.score_rows(), style), tables.table(self._difference_rows(), style, 2)]
         return "\n\n".join([*parts, tables.remarks(self._remarks(), style)])
 
-    def _score_rows(self) -> list[list[str]]:
+    def score_rows(self) -> list[list[str]]:
+        """A header, and then a row for each metric and statistic, with a column for each system."""
         columns = [
-            {NAMES[metric]: _shown(interval, ".1f") for metric, interval in self.intervals[name].items()}
+            {NAMES[metric]: shown(interval, ".1f") for metric, interval in self.intervals[name].items()}
             | statistics.labelled(scores.statistics)
             for name, scores in self.scores.items()
         ]
@@ -69,7 +70,7 @@ class Comparison:
         for (name, baseline), gaps in self.differences.items():
             for i, (metric, gap) in enumerate(gaps.items()):
                 p = f"{gap.p:.3f}" if gap.p >= 0.001 else "< 0.001"
-                rows.append(["" if i else f"{name} - {baseline}", NAMES[metric], _shown(gap, "+.1f"), p])
+                rows.append(["" if i else f"{name} - {baseline}", NAMES[metric], shown(gap, "+.1f"), p])
         return rows
 
     def _remarks(self) -> list[str]:
@@ -82,10 +83,14 @@ class Comparison:
         for name, seeds in self.seeds.items():
             each = ", ".join(f"{100 * scores.metrics['CIDEr']:.1f}" for scores in seeds)
             method.append(f"{name}: The mean of {len(seeds)} seeds, whose CIDEr is {each}.")
+        return method + self.notes()
+
+    def notes(self) -> list[str]:
+        """The tokenizer and the scores' notes. One that is not of every system has its system's name."""
         remarks = {name: scores.remarks() for name, scores in self.scores.items()}
         common = [line for line in next(iter(remarks.values())) if all(line in r for r in remarks.values())]
         own = [f"{name}: {line}" for name, lines in remarks.items() for line in lines if line not in common]
-        return [*method, *common, *own]
+        return common + own
 
 
 def compare(
@@ -101,9 +106,8 @@ def compare(
     Returns:
         The scores with their intervals, and the differences.
     """
-    require(len(scores) > 1, "A comparison needs two systems or more.")
     groups = {name: [found] if isinstance(found, Scores) else [*found] for name, found in scores.items()}
-    require(all(groups.values()), "Give each system the scores of one seed at least.")
+    require(groups and all(groups.values()), "Give each system the scores of one seed at least.")
     every = itertools.chain(*groups.values())
     shapes = {(s.tokenizer, tuple(s.metrics), tuple(s.per_image["CIDEr"])) for s in every}
     require(len(shapes) == 1, "The systems were not scored alike. Score them together with `score_all`.")
@@ -144,5 +148,6 @@ def _plain(intervals: Mapping[str, Interval]) -> dict[str, dict[str, float]]:
     return {metric: dataclasses.asdict(interval) for metric, interval in intervals.items()}
 
 
-def _shown(interval: Interval, form: str) -> str:
+def shown(interval: Interval, form: str) -> str:
+    """Such as `87.7 [85.7, 89.7]`."""
     return f"{100 * interval.value:{form}} [{100 * interval.low:{form}}, {100 * interval.high:{form}}]"

@@ -12,10 +12,11 @@ from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.evaluation import results, stored, training_data
+from vrcda_tf.evaluation import results, stored
 from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.results import Id
+from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.evaluation.scoring import Scoring
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint, NamesFile, Precision
@@ -57,7 +58,7 @@ def evaluate(
 ) -> Scores:
     """Scores the best caption of each image. `vrcda_tf.evaluate` takes the same settings as keywords.
 
-    One run on its own data keeps the captions and the scores, for `compare` and `export`.
+    One run on its own data keeps the captions and the scores, which `export` records.
 
     Args:
         run_dir: A run folder, or several for an ensemble.
@@ -76,17 +77,16 @@ def evaluate(
     settings = stored.Settings(options, checkpoint, precision)
     runs = Run.open_all(paths.split(run_dir))
     run, data = runs[0], runs[0].open_data(data_dir)
-    require_split(data, split)
-    notes = [note for one in runs for note in training_data.check_held_out(one, data, split, bool(data_dir))]
+    members = [RunOnData.of(one, data, split, allow_overlap=bool(data_dir)) for one in runs]
     references = References.of(data)
-    training = scoring.read_training(references)
-    if not training and split != "train":
-        training = training_data.training_captions(run)
+    training = scoring.read_training(references) or members[0].training_captions()
     out = paths.expand(results_path or "")
     require(not files.is_folder(out), f"{out} is a folder. Give --results a file name.")
 
-    is_kept = len(runs) == 1 and data.fingerprint == run.fingerprint and names is None
-    weights = stored.weights_of(run, settings) if is_kept else None
+    is_kept = len(runs) == 1 and data.fingerprint == run.fingerprint and names is None and run.data_dir
+    digest = (
+        stored.digest(run, checkpoint) if is_kept else None
+    )  # Now, since training may replace the weights.
     # The file is opened first, so that a path that cannot be written shows before the work.
     with storage.writing(out) if out else contextlib.nullcontext() as file:
         captions = write_captions(runs, data, split, settings, names)
@@ -94,16 +94,11 @@ def evaluate(
         if file:
             file.write(results.encode(best, captions if options.n_best > 1 else None))
     scoring = scoring.for_vocabularies([run.vocabulary.tokenizer])
-    scores = scoring.score({run.path: best}, references, {run.path: training})[run.path].with_notes(notes)
-    if weights:
-        stored.write(run, split, settings, weights, best, scores)
+    scores = scoring.score({run.path: best}, references, {run.path: training})[run.path]
+    scores = scores.with_notes(note for member in members for note in member.notes)
+    if digest:
+        stored.write(run, split, settings, digest, best, scores)
     return scores
-
-
-def require_split(data: DataFolder, split: str) -> None:
-    """Refuses a split that a data folder lacks, and names the best one that it has."""
-    other = next(name for name in ("val", "test", "train") if name in data.splits)
-    require(split in data.splits, f"{data.path} has no {split} split. Give --split={other}.")
 
 
 def write_captions(

@@ -42,7 +42,6 @@ def is_data_folder(paths: Sequence[str]) -> bool:
 @dataclasses.dataclass(frozen=True)
 class References:
     images: Sequence[CaptionedImage]
-    notes: Sequence[str] = ()  # What was noticed in reading them.
     reading: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # The `Reading` settings given.
 
     @classmethod
@@ -53,8 +52,7 @@ class References:
         if is_data_folder(given):
             return dataclasses.replace(cls.of(data_folder.DataFolder.open(given[0])), reading=reading)
         found = annotations.read(annotations.Source(tuple(given), val_fraction=0, test_fraction=0, **reading))
-        images = [image for image in (*found.images, *found.left_out) if image.captions]
-        return cls(images, found.notes, reading)
+        return cls([image for image in found.listed if image.captions], reading)
 
     @classmethod
     def of(cls, data: data_folder.DataFolder) -> "References":

@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated
 
+from tfrecords_tools.io import paths
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.text import tokenizers
 from vrcda_tf.evaluation import metrics
@@ -78,3 +80,17 @@ class Scoring:
         if self.tokenizer or len(suited) != 1:
             return self
         return dataclasses.replace(self, tokenizer=suited.pop())
+
+
+def check_against_itself(scores: metrics.Scores, results: str, references: Sequence[str]) -> metrics.Scores:
+    """Refuses, or else notes, a results file whose captions are all references."""
+    if scores.statistics["exact_match"] < 1:
+        return scores
+    require(
+        paths.absolute(paths.expand(results)) not in map(paths.absolute, references),
+        f"The same captions of {results} are read as the results and as the references. Name the two columns "
+        "with --results_caption_column and --caption_columns.",
+    )
+    return scores.with_notes(
+        [f"Every result equals a reference. Check that {results} holds a model's captions."]
+    )

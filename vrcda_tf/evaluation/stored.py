@@ -1,13 +1,12 @@
-"""The captions that `evaluate` leaves in a run folder, with a record of what they were made from."""
+"""The captions and scores that `evaluate` leaves in a run folder, and what they were made from."""
 
 import dataclasses
 import hashlib
 import shlex
 from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-
-from tfrecords_tools.io import files, storage
+from tfrecords_tools.io import storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.io.terminal import log
@@ -15,11 +14,8 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import results
 from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.evaluation.results import Id
-from vrcda_tf.runs import shipped
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint, Precision
-
-Weights = Mapping[str, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,59 +42,31 @@ class Settings:
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class Stored:
-    """A run's last evaluation on a split of its own data."""
-
-    captions: dict[Id, str]
-    settings: Settings
-    digest: str | None  # Of the captions and the model that wrote them. Format 1 has none.
-
-    def is_current(self, run: Run) -> bool:
-        """Whether these are the captions that the run would write today with the same settings."""
-        return self.digest == _digest(run, weights_of(run, self.settings), self.captions)
-
-
-def read(run: Run, split: str) -> Stored | None:
-    """What `write` left. None if it is absent or damaged, since it can be made again."""
-    if not files.is_file(run.scores_path(split)):
-        return None
-    try:
-        record = storage.read_json(run.scores_path(split))
-        settings = Settings(
-            Decoding(**record["decoding"]), record["checkpoint"], record.get("precision", "float32")
-        )
-        return Stored(results.read(run.results_path(split)), settings, record.get("digest"))
-    except (UserError, KeyError, TypeError):
-        return None
-
-
-def weights_of(run: Run, settings: Settings) -> Weights:
-    """Read these before captioning: a run that is still training may replace them at any time."""
-    return run.read_weights(settings.checkpoint)
+def digest(run: Run, checkpoint: Checkpoint) -> str:
+    """Of a checkpoint's weights as they are now."""
+    total = hashlib.sha256()
+    for _, array in sorted(run.read_weights(checkpoint).items()):
+        total.update(array.tobytes())
+    return total.hexdigest()
 
 
 def write(
-    run: Run, split: str, settings: Settings, weights: Weights, captions: Mapping[Id, str], scores: Scores
+    run: Run, split: str, settings: Settings, weights: str, captions: Mapping[Id, str], scores: Scores
 ) -> None:
-    """Keeps the captions that some weights wrote, and their scores. A read-only run is left as it is."""
-    if run.path == shipped.FOLDER:
-        return
-    record = {
-        "scores": scores.as_dict(),
-        **dataclasses.asdict(settings),
-        "digest": _digest(run, weights, captions),
-    }
+    """Keeps the captions and scores of the weights with that digest. A read-only run is left as it is."""
+    record = {"scores": scores.as_dict(), **dataclasses.asdict(settings), "digest": weights}
     try:
-        results.write(run.results_path(split), captions)
-        storage.write_json(run.scores_path(split), record)
+        results.write(run.file("results", f"{split}.json"), captions)
+        storage.write_json(run.file("results", f"{split}-scores.json"), record)
     except OSError as error:
         log.info(f"The scores are not kept in {run.path}: {error.strerror or error}.")
 
 
-def _digest(run: Run, weights: Weights, captions: Mapping[Id, str]) -> str:
-    described = (run.config, run.fingerprint, [*run.vocabulary.words], [*captions.items()])
-    digest = hashlib.sha256(ascii(described).encode())
-    for _, array in sorted(weights.items()):
-        digest.update(array.tobytes())
-    return digest.hexdigest()
+def current(run: Run, split: str) -> dict[str, Any] | None:
+    """What `write` recorded, without its notes, if that is whole and the weights are still the same."""
+    try:
+        record = storage.read_json(run.file("results", f"{split}-scores.json"))
+        del record["scores"]["notes"]  # They may hold paths.
+        return record if record["digest"] == digest(run, record["checkpoint"]) else None
+    except (UserError, KeyError, TypeError):
+        return None

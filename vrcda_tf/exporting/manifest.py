@@ -8,7 +8,6 @@ from typing import Any
 import tensorflow as tf
 
 from tfrecords_tools.encoders.encoder import Encoder
-from tfrecords_tools.io import storage
 from tfrecords_tools.records.data_folder import SPLITS
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import stored
@@ -44,16 +43,11 @@ def describe(
 
 def _describe_run(run: Run) -> dict[str, Any]:
     """It holds no path, since an export is handed on."""
-    scored = [split for split in SPLITS if (last := stored.read(run, split)) and last.is_current(run)]
     return {
         "name": os.path.basename(os.path.normpath(run.path)),
         "data_fingerprint": run.fingerprint,
         "training": run.training.without_paths(),
         "history": run.history(),
         "earlier_epochs": run.earlier_epochs,
-        "evaluations": {split: _without_notes(storage.read_json(run.scores_path(split))) for split in scored},
+        "evaluations": {split: record for split in SPLITS if (record := stored.current(run, split))},
     }
-
-
-def _without_notes(evaluation: dict[str, Any]) -> dict[str, Any]:
-    return evaluation | {"scores": {key: x for key, x in evaluation["scores"].items() if key != "notes"}}

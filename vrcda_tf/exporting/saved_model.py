@@ -10,7 +10,6 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from tfrecords_tools.encoders.encoder import Encoder
 from tfrecords_tools.encoders.encoder import load as load_encoder
-from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import deployment, manifest, publishing, warm_up
@@ -24,26 +23,9 @@ from vrcda_tf.runs.settings import Checkpoint
 
 
 def export(
-    runs: Sequence[Run],
-    export_dir: str,
-    options: Decoding = Decoding(),
-    checkpoint: Checkpoint = "best",
-    names: str | None = None,
+    runs: Sequence[Run], export_dir: str, options: Decoding, checkpoint: Checkpoint, names: str | None = None
 ) -> Export:
-    """Writes the next numbered version, which appears whole or not at all.
-
-    Args:
-        runs: One run, or the members of an ensemble.
-        export_dir: A new folder, or one that holds earlier SavedModel exports.
-        options: How the export decodes.
-        checkpoint: Which of each run's weights to use.
-        names: A text file of more names that the model may write.
-
-    Returns:
-        The new version.
-    """
-    export_dir = paths.expand(export_dir)
-    publishing.require_export_dir(export_dir, "saved_model")
+    """Writes the next numbered version. `exporter.export` describes and checks the arguments."""
     predictor = Predictor.of(runs, options, checkpoint, names)
     tuned = tuned_encoder.weights(runs[0], checkpoint)
     encoder = load_encoder(runs[0].encoder, tuned=tuned) if runs[0].encoder else None

@@ -95,6 +95,6 @@ class Caption:
 
     def _repr_html_(self) -> str:
         """A notebook shows the photo, with the attention word by word."""
-        from vrcda_tf.inference.display import notebook
+        from vrcda_tf.inference.display import pages
 
-        return notebook.html(self._photo, self._outputs)
+        return pages.notebook_html(self._photo, self._outputs)

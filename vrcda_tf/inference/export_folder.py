@@ -5,8 +5,7 @@ import os
 from typing import Any, Literal
 
 from tfrecords_tools.encoders import EncoderPrecision
-from tfrecords_tools.io import files as io_files
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.decoding.options import Decoding
@@ -89,20 +88,15 @@ class Export:
 
 def format_of(version: str) -> Format | None:
     """The format of a finished version, or None for any other path."""
-    if not io_files.is_folder(version):
+    if not files.is_folder(version):
         return None
-    found = (kind for kind, name in MANIFESTS.items() if io_files.exists(os.path.join(version, name)))
+    found = (kind for kind, name in MANIFESTS.items() if files.exists(os.path.join(version, name)))
     return next(found, None)
 
 
 def names(folder: str) -> list[str]:
     """What a folder holds, or nothing if there is no such folder."""
-    return io_files.listdir(folder) if io_files.is_folder(folder) else []
-
-
-def files(folder: str) -> list[str]:
-    """The files in and under a folder, relative to it."""
-    return io_files.walk(folder)
+    return files.listdir(folder) if files.is_folder(folder) else []
 
 
 def versions(export_dir: str) -> dict[int, str]:

@@ -4,17 +4,15 @@ TensorFlow is imported only once the arguments are checked, and never for a Lite
 """
 
 import dataclasses
-import difflib
 import os
-import typing
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths
-from tfrecords_tools.io.digests import short_digest
-from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.settings import converted
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import converted, distribute
+from tfrecords_tools.io.storage import short_digest
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import export_folder
 from vrcda_tf.inference.export_folder import Export
@@ -43,20 +41,9 @@ def load(
     encoder_precision: EncoderPrecision | None = None,
     names: str | None = None,
 ) -> Servable:
-    """Loads a model.
-
-    Args:
-        location: A run folder, several for an ensemble, an export folder or one of its versions. None is
-            the shipped model.
-        options: Fields of `Decoding`. They take the place of the defaults, or of a SavedModel's own.
-        checkpoint: Which of a run's weights to use.
-        encoder_precision: By default float32, or the precision that a LiteRT export was written in.
-        names: A text file of more names that the model may write.
-
-    Returns:
-        The model's signatures.
-    """
-    _require_known(options, checkpoint)
+    """The signatures of a model. `vrcda_tf.load` describes the arguments."""
+    distribute(options, Decoding)
+    checkpoint = converted("checkpoint", checkpoint, Checkpoint)
     precision = converted("encoder_precision", encoder_precision, EncoderPrecision | None)
     folders = locate(location)
     if len(folders) > 1 or files.exists(os.path.join(folders[0], _RUN_MANIFEST)):
@@ -113,15 +100,6 @@ def _require_as_exported(export: Export, given: Mapping[str, Any]) -> None:
         f"{export.path} is a LiteRT export, whose decoding options and precision are fixed at export. "
         f"Leave out {other}, or give that to `vrcda export --format=litert`.",
     )
-
-
-def _require_known(options: Mapping[str, Any], checkpoint: str) -> None:
-    known = [field.name for field in dataclasses.fields(Decoding)]
-    for name in options.keys() - known:
-        likeliest = difflib.get_close_matches(name, known, n=1) or known
-        raise UserError(f"No decoding option is named {name!r}. Try {', '.join(likeliest)}.")
-    choices = typing.get_args(Checkpoint)
-    require(checkpoint in choices, f"No checkpoint is named {checkpoint!r}. Try {', '.join(choices)}.")
 
 
 def _newest(path: str) -> str:

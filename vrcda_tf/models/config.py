@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from tfrecords_tools.io.errors import check_range, require
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import Weight, between, check_types
 from vrcda_tf.models import plugins
 
 # The cells of the Up-Down family, in vrcda_tf.layers.
@@ -34,20 +34,25 @@ ARCHITECTURE = (
     *("model", "width", "chunk", "normalize", "beta", "attention", "language_cell", "tie_embeddings"),
     *("depth", "encoder_depth", "heads"),
 )
+_Rate = Annotated[float, between(0, 0.99)]
 _DEFAULT_STEPS = 20  # Of a model that is built by hand, with no length given.
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig:
     model: Annotated[str, f"One of {', '.join(MODELS)}, or a model that a --plugin registers."] = "vrcda"
-    width: Annotated[int, "Width of the word embeddings, the attention and the hidden states."] = 256
-    chunk: Annotated[int, "Units in each level of an ON-LSTM."] = 8
-    max_words: Annotated[int | None, "Cut captions at this many words. By default, none is cut."] = None
-    mu: Annotated[float, "Weight of the context pass in the mixture of the two passes."] = 0.6
+    width: Annotated[
+        int, between(1, 8192), "Width of the word embeddings, the attention and the hidden states."
+    ] = 256
+    chunk: Annotated[int, between(1, 8192), "Units in each level of an ON-LSTM."] = 8
+    max_words: Annotated[
+        int | None, between(1, 256), "Cut captions at this many words. By default, none is cut."
+    ] = None
+    mu: Annotated[Weight, "Weight of the context pass in the mixture of the two passes."] = 0.6
     normalize: Annotated[bool, "Layer-normalise each region's features."] = True
-    dropout: Annotated[float, "Dropout on the regions and the word embeddings."] = 0.3
-    output_dropout: Annotated[float, "Dropout before the logits."] = 0.5
-    draft_dropout: Annotated[float, "Share of the draft's words that training hides."] = 0.1
+    dropout: Annotated[_Rate, "Dropout on the regions and the word embeddings."] = 0.3
+    output_dropout: Annotated[_Rate, "Dropout before the logits."] = 0.5
+    draft_dropout: Annotated[_Rate, "Share of the draft's words that training hides."] = 0.1
     beta: Annotated[
         Literal["softmax", "sigmoid", "shared"],
         "The sentinel gate of relevance attention. shared: β competes with the regions in a softmax, scored "
@@ -60,10 +65,10 @@ class ModelConfig:
         str | None, "Replaces an Up-Down model's second LSTM: lstm, onlstm, or a --plugin's."
     ] = None
     tie_embeddings: Annotated[bool, "Use the word embeddings as the weights of the output layer too."] = False
-    depth: Annotated[int, "Decoder layers of the Transformer."] = 3
-    encoder_depth: Annotated[int, "Encoder layers of the Transformer, over the regions."] = 0
-    heads: Annotated[int, "Attention heads of the Transformer."] = 8
-    layer_dropout: Annotated[float, "Dropout on each residual branch of the Transformer."] = 0.1
+    depth: Annotated[int, between(1, 64), "Decoder layers of the Transformer."] = 3
+    encoder_depth: Annotated[int, between(0, 64), "Encoder layers of the Transformer, over the regions."] = 0
+    heads: Annotated[int, between(1, 256), "Attention heads of the Transformer."] = 8
+    layer_dropout: Annotated[_Rate, "Dropout on each residual branch of the Transformer."] = 0.1
     # A new run takes this from its captions, so it is no flag.
     max_tokens: Annotated[int | None, "The most tokens in a caption, unless that is max_words."] = None
 
@@ -95,12 +100,6 @@ class ModelConfig:
                     not isinstance(MODELS.get(self.model), str),
                     f"--{kind} is for the Up-Down family, and {self.model} is not one of it. Leave it out.",
                 )
-        check_range(self, "width chunk", 1, 8192)
-        check_range(self, "max_words heads", 1, 256)
-        check_range(self, "depth", 1, 64)
-        check_range(self, "encoder_depth", 0, 64)
-        check_range(self, "mu", 0, 1000)
-        check_range(self, "dropout output_dropout draft_dropout layer_dropout", 0, 0.99)
         require(
             self.model != "transformer" or self.width % self.heads == 0,
             f"--width={self.width} must be a multiple of --heads={self.heads}.",

@@ -8,8 +8,8 @@ import tqdm
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf.evaluation import training_data
 from vrcda_tf.evaluation.evaluate import BATCH_SIZE
+from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.inference.display.explanation import explain
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.runs.run import Run, best_epoch
@@ -24,18 +24,25 @@ class ReportedRun:
 
     letter: str  # A or B.
     name: str
-    run: Run
-    data: DataFolder  # What it captions, which need not be what it was trained on.
+    on_data: RunOnData
     checkpoint: Checkpoint
     predictor: Predictor
 
-    def explanations(self, split: str) -> dict[str, dict[str, Any]]:
-        """Captions every image of a split. They go by name, as data folders may number photos differently."""
-        names = [image.name for image in self.data.images(split)]
+    @property
+    def run(self) -> Run:
+        return self.on_data.run
+
+    @property
+    def data(self) -> DataFolder:
+        return self.on_data.data
+
+    def explanations(self) -> dict[str, dict[str, Any]]:
+        """Captions every image of its split, and gives what it did by the image's name."""
+        names = [image.name for image in self.on_data.images]
         found = []
         bar = tqdm.tqdm(total=len(names), unit="image", disable=None, leave=False)
         with pipeline.report_corrupt_shards(self.data), bar:
-            for batch in self.predictor.read(self.data, split, BATCH_SIZE):
+            for batch in self.predictor.read(self.data, self.on_data.split, BATCH_SIZE):
                 details = self.predictor.details(batch.regions, batch.mask) | {"boxes": batch.boxes}
                 rows = zip(*(value.numpy() for value in details.values()), strict=True)
                 found += [explain(dict(zip(details, row, strict=True))) for row in rows]
@@ -69,14 +76,6 @@ class ReportedRun:
         except UserError:
             return False
         return own.fingerprint == self.run.fingerprint and _contents(own) == _contents(data)
-
-    def training_captions(self) -> list[str] | None:
-        """The captions that it was trained on, or None if that data is not at hand."""
-        if [source.fingerprint for source in self.run.sources] == [
-            self.data.fingerprint
-        ]:  # It may have moved.
-            return [caption for image in self.data.images("train") for caption in image.captions]
-        return training_data.training_captions(self.run)
 
 
 def _contents(data: DataFolder) -> set[tuple[str, tuple[str, ...]]]:

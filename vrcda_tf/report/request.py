@@ -4,8 +4,8 @@ import dataclasses
 from typing import Annotated, Literal
 
 from tfrecords_tools.io import files, paths
-from tfrecords_tools.io.errors import check_range, require
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.settings import between, check_types
 from vrcda_tf.runs.settings import Checkpoint
 
 
@@ -20,7 +20,9 @@ class Request:
     split: Annotated[
         Literal["train", "val", "test"] | None, "The split to show. By default test, or else val or train."
     ] = None
-    photos: Annotated[int, "The most photos in the gallery. The scores are always of the whole split."] = 200
+    photos: Annotated[
+        int, between(1, 5000), "The most photos in the gallery. The scores are always of the whole split."
+    ] = 200
     checkpoint: Annotated[Checkpoint, "Which weights: the best of all, a phase's best, or the latest."] = (
         "best"
     )
@@ -38,4 +40,3 @@ class Request:
         require(self.out.lower().endswith((".html", ".htm")), "Give --out a file name that ends in .html.")
         out = paths.expand(self.out)
         require(not files.is_folder(out), f"{out} is a folder. Give --out a file name.")
-        check_range(self, "photos", 1, 5000)

@@ -46,6 +46,8 @@ def matches(keys: np.ndarray, data: DataFolder, split: str) -> list[str]:
 
 def require_same_photos(one: DataFolder, other: DataFolder, split: str) -> None:
     """Refuses to take one folder's references for another's photos, where only the names agree."""
+    if one.fingerprint == other.fingerprint:
+        return
     own, digests = [image for part in one.splits for image in one.images(part)], other.photo_digests(split)
     own_digests = {name: digest for part in one.splits for name, digest in one.photo_digests(part).items()}
     images = other.images(split)

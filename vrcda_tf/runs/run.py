@@ -14,6 +14,7 @@ import numpy as np
 from tfrecords_tools.encoders import EncoderSpec
 from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.paths import Path
 from tfrecords_tools.records import data_folder
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text.vocabulary import Vocabulary
@@ -21,7 +22,7 @@ from vrcda_tf.models import plugins
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import shipped, upgrade
 from vrcda_tf.runs.checkpoints import Checkpoints
-from vrcda_tf.runs.settings import PHASES, Checkpoint, Path, Precision, Training
+from vrcda_tf.runs.settings import PHASES, Checkpoint, Precision, Training
 
 if TYPE_CHECKING:
     from vrcda_tf.models.captioner import Captioner
@@ -56,8 +57,8 @@ class Run:
     data_dir: str  # Of several, the one whose validation split chooses the best weights.
     fingerprint: str  # That data folder's.
     sources: tuple[DataSource, ...] = ()  # All of its data folders.
-    # The recipe that it began with, by name, as that recipe was then. None in format 1.
-    recipes: Recipes | None = dataclasses.field(default_factory=dict, compare=False)
+    # The recipe that it began with, by name, as that recipe was then.
+    recipes: Recipes = dataclasses.field(default_factory=dict, compare=False)
     plugins: tuple[str, ...] = ()  # The parts that it needs from plugins.
     vocabulary_is_verified: bool = dataclasses.field(default=True, compare=False, repr=False)
     # How many of the encoder's last blocks have weights of the run's own: tuned by it, or by its --init_from.
@@ -89,7 +90,7 @@ class Run:
         path = shipped.resolve(paths.expand(path))
         require(files.exists(path), f"{path} does not exist. Make it with `vrcda train`.")
         require(cls.exists(path), f"{path} is not a run folder. Give the --run_dir of `vrcda train`.")
-        stored = storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION)
+        stored = upgrade.manifest(storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION))
         try:
             run = cls(
                 path,
@@ -98,18 +99,18 @@ class Run:
                 Vocabulary.read(os.path.join(path, "vocabulary.json")),
                 EncoderSpec.read(path) if stored["encoder"] else None,
                 **stored["data"],
-                sources=tuple(DataSource(**source) for source in stored.get("sources", ())),
-                recipes=stored.get("recipes"),
-                plugins=tuple(stored.get("plugins", ())),
-                vocabulary_is_verified="vocabulary_digest" in stored,
-                tuned_blocks=stored.get("tuned_blocks", 0),
-                earlier_epochs=stored.get("earlier_epochs", {}),
+                sources=tuple(DataSource(**source) for source in stored["sources"]),
+                recipes=stored["recipes"],
+                plugins=tuple(stored["plugins"]),
+                vocabulary_is_verified=bool(stored["vocabulary_digest"]),
+                tuned_blocks=stored["tuned_blocks"],
+                earlier_epochs=stored["earlier_epochs"],
             )
         except (KeyError, TypeError) as error:
             raise UserError(
                 f"The settings in {path} are damaged ({error}). Restore them from a copy."
             ) from None
-        require(stored.get("vocabulary_digest") in (None, run.vocabulary.digest), run._other_vocabulary())
+        require(stored["vocabulary_digest"] in (None, run.vocabulary.digest), run._other_vocabulary())
         return run
 
     @classmethod
@@ -179,14 +180,6 @@ class Run:
 
     def best_path(self, phase: str) -> str:
         return self.file(f"best-{phase}.npz")
-
-    def results_path(self, split: str) -> str:
-        """Where `evaluate` leaves its captions of a split of the run's own data."""
-        return self.file("results", f"{split}.json")
-
-    def scores_path(self, split: str) -> str:
-        """Where it leaves their scores, with the checkpoint and the decoding options."""
-        return self.file("results", f"{split}-scores.json")
 
     @property
     def checkpoints(self) -> Checkpoints:

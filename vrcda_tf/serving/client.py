@@ -9,8 +9,7 @@ from typing import Any, Self
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference.model import BATCH_SIZE, Model
 from vrcda_tf.inference.servable import DETAILS, NO_PHOTOS, Refused, Row
-from vrcda_tf.serving.address import Address
-from vrcda_tf.serving.transports import Rest, ServerTimeout, Transport, Unavailable
+from vrcda_tf.serving.transports import Address, Rest, ServerTimeout, Transport, Unavailable
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10.0  # Seconds. The pause doubles from one retry to the next.
 

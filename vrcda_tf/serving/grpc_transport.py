@@ -11,8 +11,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.exporting.warm_up import predict_request
 from vrcda_tf.inference.servable import DEFAULT, Refused, Row, rows
-from vrcda_tf.serving.address import Address
-from vrcda_tf.serving.transports import Unavailable
+from vrcda_tf.serving.transports import Address, Unavailable
 
 
 class Grpc:

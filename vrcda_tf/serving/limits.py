@@ -6,21 +6,19 @@ import dataclasses
 from collections.abc import AsyncIterator, Iterator
 from typing import Annotated
 
-from tfrecords_tools.io.errors import UserError, check_range
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io.settings import Size, between, check_types
 from vrcda_tf.inference.model import BATCH_SIZE
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    batch_size: Annotated[int, "The most images in one batch."] = BATCH_SIZE
-    queue_size: Annotated[int, "The most images that may be waiting or running. More get 503."] = 256
-    max_body_mb: Annotated[int, "The largest request body, in megabytes. A larger one gets 413."] = 100
+    batch_size: Annotated[int, between(1, 1024), "The most images in one batch."] = BATCH_SIZE
+    queue_size: Annotated[Size, "The most images that may be waiting or running. More get 503."] = 256
+    max_body_mb: Annotated[Size, "The largest request body, in megabytes. A larger one gets 413."] = 100
 
     def __post_init__(self) -> None:
         check_types(self)
-        check_range(self, "batch_size", 1, 1024)
-        check_range(self, "queue_size max_body_mb", 1, 100_000)
 
 
 class TooLarge(UserError):

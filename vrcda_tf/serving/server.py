@@ -1,14 +1,19 @@
-"""Runs the service on a socket."""
+"""Runs the service on a socket, and keeps other sites' pages from using one on loopback."""
 
+import contextlib
+import ipaddress
 import os
 import socket
 import threading
-from collections.abc import Sequence
+import urllib.parse
+from collections.abc import Collection, Sequence
 
 import uvicorn
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tfrecords_tools.io.errors import UserError, require
-from vrcda_tf.serving import hosts
 from vrcda_tf.serving.limits import Limits
 from vrcda_tf.serving.service import Service
 from vrcda_tf.serving.versions import Versions
@@ -42,7 +47,7 @@ class Server:
         host, port = listener.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         app = Service(versions, limits, access_log).app
-        app = hosts.guarded(app, allowed_hosts) if hosts.is_loopback(host) else app
+        app = guarded(app, allowed_hosts) if is_loopback(host) else app
         self._uvicorn = uvicorn.Server(
             # uvicorn's own `log_config` would close every log handler of the process.
             uvicorn.Config(
@@ -61,3 +66,32 @@ class Server:
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True
+
+
+def is_loopback(host: str | None) -> bool:
+    with contextlib.suppress(ValueError):
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    return False
+
+
+def guarded(app: ASGIApp, allowed: Collection[str]) -> ASGIApp:
+    """Refuses a Host that is not loopback, and an Origin that is not the Host, unless they are allowed."""
+    names = {_hostname(f"//{host}") for host in allowed} - {None}
+
+    async def checked(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", "localhost"), headers.get("origin")
+        is_own_host = is_loopback(name := _hostname(f"//{host}")) or name in names
+        is_own_origin = origin is None or origin.partition("://")[2] == host or _hostname(origin) in names
+        message = "This Host or Origin is not the server's own. Behind a proxy, give --allowed_hosts."
+        respond = app if is_own_host and is_own_origin else JSONResponse({"error": message}, 403)
+        await respond(scope, receive, send)
+
+    return checked
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urllib.parse.urlsplit(url).hostname
+    except ValueError:
+        return None

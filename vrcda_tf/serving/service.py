@@ -19,9 +19,9 @@ from vrcda_tf.inference.display.explanation import explain
 from vrcda_tf.inference.export_folder import MODEL_NAME
 from vrcda_tf.inference.servable import DEFAULT, DETAILS, NO_PHOTOS, Servable
 from vrcda_tf.serving import monitoring, uploads, wire
-from vrcda_tf.serving.address import MODEL_PATH
 from vrcda_tf.serving.captioning import Captioning
 from vrcda_tf.serving.limits import Busy, Limits, Quota, TooLarge
+from vrcda_tf.serving.transports import MODEL_PATH
 from vrcda_tf.serving.versions import Version, Versions
 
 BODIES_HELD = 4  # All requests together may hold this many bodies of the largest size.
@@ -111,7 +111,7 @@ class Service:
         servable = self._versions.current.servable
         require(servable.takes_photos, NO_PHOTOS)
         async with self._body(request) as body:
-            reading = self._parser.submit(uploads.read_photo, body, request.headers.get("content-type", ""))
+            reading = self._parser.submit(asyncio.run, uploads.read_photo(body, request.headers))
             yield servable, await asyncio.wrap_future(reading)
 
     @contextlib.asynccontextmanager

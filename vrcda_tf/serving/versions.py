@@ -118,5 +118,5 @@ class Versions:
 
 def _stamps(folder: str) -> dict[str, tuple[int, int]]:
     """Each file's size and the time of its last change."""
-    paths = [os.path.join(folder, name) for name in export_folder.files(folder)]
+    paths = [os.path.join(folder, name) for name in files.walk(folder)]
     return {path: (files.size(path), files.modified(path)) for path in paths if files.exists(path)}

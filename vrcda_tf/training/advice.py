@@ -9,7 +9,7 @@ from tfrecords_tools.io.terminal import printable
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
-from vrcda_tf.training import recipe_choice
+from vrcda_tf.training import defaults
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.text_setup import TrainingText
 
@@ -70,7 +70,7 @@ def _too_small(run: Run, data: TrainingData, text: TrainingText, updates_per_epo
         again = "run `vrcda prepare --like=shipped` with a new --out_dir, and "
         yield (
             f"{len(captions):,} captions are few to train from scratch, so the model may only repeat them. "
-            f"To fine-tune the shipped model instead, {'' if recipe_choice.fits_shipped(data) else again}"
+            f"To fine-tune the shipped model instead, {'' if defaults.fits_shipped(data) else again}"
             "train a new run with --recipe=finetune."
         )
 

@@ -2,20 +2,17 @@
 
 import dataclasses
 import functools
-import os
 from collections.abc import Sequence
 
 import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.io import files, paths
+from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.settings import converted
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import DataSource, describe_features
 
-DataDirs = paths.Path | DataFolder | Sequence[paths.Path | DataFolder]
 MAX_WEIGHT = 1000
 
 
@@ -25,17 +22,9 @@ class TrainingData:
     weights: tuple[float, ...]  # Passes over each training split in an epoch.
 
     @classmethod
-    def open(cls, data_dir: DataDirs, weights: Sequence[float] = ()) -> "TrainingData":
-        """Opens data folders, and checks that they can train one model.
-
-        Args:
-            data_dir: A folder, a list of them, or a string of them with commas between.
-            weights: One for each folder. By default 1, and 0 for a folder with no training split.
-        """
-        if not isinstance(data_dir, str):
-            given = data_dir if isinstance(data_dir, Sequence) else [data_dir]
-            data_dir = converted("data_dir", [getattr(one, "path", one) for one in given], tuple[str, ...])
-        folders = tuple(map(DataFolder.open, paths.split(data_dir)))
+    def open(cls, data_dirs: Sequence[paths.Path], weights: Sequence[float] = ()) -> "TrainingData":
+        """Opens data folders that can train one model. A weight is by default 1, or 0 with no train split."""
+        folders = tuple(map(DataFolder.open, data_dirs))
         require(folders, "Give --data_dir a data folder from `vrcda prepare`.")
         weights = weights or [float("train" in data.splits) for data in folders]
         require(
@@ -75,7 +64,7 @@ class TrainingData:
     @property
     def sources(self) -> tuple[DataSource, ...]:
         return tuple(
-            DataSource(absolute(data), data.fingerprint, weight)
+            DataSource(paths.absolute(data.path), data.fingerprint, weight)
             for data, weight in zip(self.folders, self.weights, strict=True)
         )
 
@@ -91,18 +80,16 @@ class TrainingData:
 
     def name(self, data: DataFolder) -> str:
         """The shortest end of a folder's path that tells it from the others."""
-        others = [absolute(other).rstrip("/").split("/") for other in self.folders if other is not data]
-        parts = absolute(data).rstrip("/").split("/")
+        others = [
+            paths.absolute(other.path).rstrip("/").split("/") for other in self.folders if other is not data
+        ]
+        parts = paths.absolute(data.path).rstrip("/").split("/")
         ends = (parts[-n:] for n in range(1, len(parts) + 1))
         return "/".join(next((end for end in ends if all(o[-len(end) :] != end for o in others)), parts))
 
     @functools.cached_property
     def images_by_folder(self) -> list[list[CaptionedImage]]:
         return [data.images("train") for data, _ in self.trained]
-
-
-def absolute(data: DataFolder) -> str:
-    return data.path if files.is_remote(data.path) else os.path.abspath(data.path)
 
 
 def _require_compatible(data: DataFolder, others: Sequence[DataFolder]) -> None:

@@ -14,22 +14,15 @@ from vrcda_tf.models.config import ARCHITECTURE, ModelConfig, adds_context_pass
 from vrcda_tf.runs.checkpoints import Checkpoints
 from vrcda_tf.runs.run import HISTORY, Recipes, Run
 from vrcda_tf.runs.settings import PHASES, Training
-from vrcda_tf.training.data import TrainingData, absolute
+from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.progress import Progress
 from vrcda_tf.training.text_setup import TrainingText
 
 LOCK = "train.lock"
 STARTED = "started"  # Written first, so that a start that was cut off is known as ours.
 _FIXED = (
-    "batch_size",
-    "all_captions",
-    "seed",
-    "init_from",
-    "tokenizer",
-    "min_count",
-    "optimizer",
-    "tune_encoder",
-    "min_epoch_updates",
+    *("batch_size", "all_captions", "min_epoch_updates", "seed", "init_from"),
+    *("tokenizer", "min_count", "optimizer", "tune_encoder"),
 )
 
 
@@ -41,7 +34,8 @@ class TrainingJob:
     data: TrainingData
     config: ModelConfig
     settings: Training
-    recipes: Recipes | None
+    recipes: Recipes
+    stored: Run | None = None  # The run that it resumes.
 
 
 def resumable(path: str) -> Run | None:
@@ -56,19 +50,14 @@ def resumable(path: str) -> Run | None:
     return Run.open(path) if has_epochs or Checkpoints(os.path.join(path, "checkpoints")).paths() else None
 
 
-def plan(request: TrainingJob, stored: Run | None) -> tuple[Run, TrainingText]:
-    """The run that a request describes, and its training captions. Nothing is written.
-
-    Args:
-        request: What to train.
-        stored: The `resumable` run in its folder, if there is one.
-    """
-    data, settings = request.data, request.settings
+def plan(job: TrainingJob) -> tuple[Run, TrainingText]:
+    """The run that a job describes, and its training captions. Nothing is written."""
+    data, settings, stored = job.data, job.settings, job.stored
     source = Run.open(settings.init_from) if settings.init_from and not stored else None
     if stored:
-        _require_resumable(stored, request)
+        _require_resumable(stored, job)
     elif source:
-        _require_starting_point(source, request)
+        _require_starting_point(source, job)
     require(
         settings.xe_epochs or settings.init_from or (stored and stored.history()),
         "SCST needs cross-entropy training before it. Raise --xe_epochs, or give a run as --init_from.",
@@ -79,15 +68,15 @@ def plan(request: TrainingJob, stored: Run | None) -> tuple[Run, TrainingText]:
     if stored:
         text = TrainingText.of_stored_run(data, stored)
     else:
-        text = TrainingText.of_new_run(data, request.config, settings, source)
+        text = TrainingText.of_new_run(data, job.config, settings, source)
     require(
         not settings.scst_epochs or max(map(len, text.tokens)) >= settings.scst_min_captions,
         f"No training image has --scst_min_captions={settings.scst_min_captions} captions. Lower it.",
     )
     main, regions = data.main, max(folder.regions for folder in data.folders)
-    facts = (main.encoder, regions, main.channels, absolute(main), main.fingerprint, data.sources)
-    needed = tuple(plugins.needed(request.config, settings.reward))
-    run = Run(request.path, text.config, settings, text.vocabulary, *facts, request.recipes, needed)
+    facts = (main.encoder, regions, main.channels, paths.absolute(main.path), main.fingerprint, data.sources)
+    needed = tuple(plugins.needed(job.config, settings.reward))
+    run = Run(job.path, text.config, settings, text.vocabulary, *facts, job.recipes, needed)
     if earlier:
         epochs = earlier.earlier_epochs if stored else earlier.all_epochs()
         run = dataclasses.replace(run, tuned_blocks=earlier.tuned_blocks, earlier_epochs=epochs)
@@ -145,42 +134,42 @@ def _require_tunable(run: Run, data: TrainingData) -> None:
         run.require_pixels(folder)
 
 
-def _require_starting_point(source: Run, request: TrainingJob) -> None:
-    settings = request.settings
+def _require_starting_point(source: Run, job: TrainingJob) -> None:
+    settings = job.settings
     require(
-        os.path.abspath(request.path) != os.path.abspath(paths.expand(settings.init_from or "")),
-        f"--run_dir and --init_from both say {request.path}. Give a new --run_dir.",
+        os.path.abspath(job.path) != os.path.abspath(paths.expand(settings.init_from or "")),
+        f"--run_dir and --init_from both say {job.path}. Give a new --run_dir.",
     )
     try:
-        source.require_same_features(request.data.main)
+        source.require_same_features(job.data.main)
     except UserError as error:
         raise UserError(
             f"{error} That needs a new --out_dir. To train on the data as it is, leave out --init_from and "
             "--recipe=finetune."
         ) from None
-    may_grow = adds_context_pass(source.config.model, request.config.model)
+    may_grow = adds_context_pass(source.config.model, job.config.model)
     kept = [name for name in ARCHITECTURE if not (name == "model" and may_grow)]
-    _require_same(source, source.config, request.config, kept, "Leave that flag out")
+    _require_same(source, source.config, job.config, kept, "Leave that flag out")
 
 
-def _require_resumable(run: Run, request: TrainingJob) -> None:
+def _require_resumable(run: Run, job: TrainingJob) -> None:
     remedy = f"train into a new --run_dir, perhaps with --init_from={run.path}"
     require(
-        [data.fingerprint for data in request.data.folders] == [source.fingerprint for source in run.sources],
+        [data.fingerprint for data in job.data.folders] == [source.fingerprint for source in run.sources],
         f"{run.path} was trained on other data ({','.join(source.path for source in run.sources)}). "
         f"Give that, or {remedy}.",
     )
     remedy = f"Leave that flag out, or {remedy}"
     weights = tuple(source.weight for source in run.sources)
     require(
-        request.data.weights == weights,
+        job.data.weights == weights,
         f"{run.path} was trained with --data_weights={','.join(f'{w:g}' for w in weights)}. {remedy}.",
     )
-    from_captions = ["max_tokens"] if request.config.max_words else ["max_tokens", "max_words"]
+    from_captions = ["max_tokens"] if job.config.max_words else ["max_tokens", "max_words"]
     names = [field.name for field in dataclasses.fields(run.config) if field.name not in from_captions]
-    _require_same(run, run.config, request.config, names, remedy)
+    _require_same(run, run.config, job.config, names, remedy)
     grouping = ["captions_per_image"] if run.training.all_captions else []  # It sets the length of an epoch.
-    _require_same(run, run.training, request.settings, [*_FIXED, *grouping], remedy)
+    _require_same(run, run.training, job.settings, [*_FIXED, *grouping], remedy)
     run.require_own_vocabulary()
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -43,8 +42,8 @@ _REFERENCES = 10
 
 
 def train(
-    data_dir: str | os.PathLike[str],
-    run_dir: str | os.PathLike[str],
+    data_dir: paths.Path,
+    run_dir: paths.Path,
     config: ModelConfig = ModelConfig(),
     settings: Training = Training(),
     hardware: Hardware = Hardware(),
@@ -67,20 +66,25 @@ def train(
         SystemExit: After Ctrl-C or SIGTERM, once a checkpoint is saved.
     """
     path = paths.expand(run_dir)
-    data, stored = TrainingData.open(data_dir), run_setup.resumable(path)
+    data, stored = (
+        TrainingData.open(paths.split(getattr(data_dir, "path", data_dir))),
+        run_setup.resumable(path),
+    )
     with signals.exiting():
-        return fit(TrainingJob(path, data, config, settings, stored.recipes if stored else {}), hardware)
+        return fit(
+            TrainingJob(path, data, config, settings, stored.recipes if stored else {}, stored), hardware
+        )
 
 
-def fit(request: TrainingJob, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
-    """Carries out a request. After a signal, it saves and raises `signals.Interrupted`."""
-    devices, stored = Devices(hardware), run_setup.resumable(request.path)
-    _require_even_shares(request.settings, devices)
-    run, text = run_setup.plan(request, stored)
-    trainer = Trainer(run, request.data, corpus.encode(text.tokens, run.vocabulary), devices, on_epoch)
+def fit(job: TrainingJob, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
+    """Carries out a job. After a signal, it saves and raises `signals.Interrupted`."""
+    devices, stored = Devices(hardware), job.stored
+    _require_even_shares(job.settings, devices)
+    run, text = run_setup.plan(job)
+    trainer = Trainer(run, job.data, corpus.encode(text.tokens, run.vocabulary), devices, on_epoch)
     with (
         failures.explained(run, devices.several_workers),
-        pipeline.report_corrupt_shards(*request.data.folders),
+        pipeline.report_corrupt_shards(*job.data.folders),
         contextlib.ExitStack() as held,
     ):
         # These may still find a mistake in the settings, so they come before anything is written.
@@ -97,7 +101,7 @@ def fit(request: TrainingJob, hardware: Hardware, on_epoch: OnEpoch | None = Non
             run_setup.require_continuation(stored, run.training, progress)
         else:
             updates = trainer.training_set("xe").steps_per_epoch(run.training.batch_size)
-            devices.say("\n".join(advice.before_training(run, request.data, text, updates)))
+            devices.say("\n".join(advice.before_training(run, job.data, text, updates)))
         devices.say(_starting_message(run, progress, bool(stored)))
         require(
             devices.agree(progress.all_steps),

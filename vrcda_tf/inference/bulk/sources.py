@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from tfrecords_tools.io import files, photos
@@ -11,14 +11,13 @@ from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.matching import Matcher
 from tfrecords_tools.io.names import some
 from tfrecords_tools.io.paths import expand
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.inference import servable
 from vrcda_tf.inference.caption import Ranked
 from vrcda_tf.inference.model import Model
 
 if TYPE_CHECKING:
     from tfrecords_tools.annotations import CaptionedImage
-
-Report = Callable[[str], None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,11 +45,9 @@ class Source(Protocol):
 class Photos:
     """Photos and folders of them. Given a list of images, only the listed ones, with their ids."""
 
-    def __init__(
-        self, paths: Sequence[str], listed: "Sequence[CaptionedImage] | None", report: Report
-    ) -> None:
-        found = photos.find(paths, report)
-        self.images = [Image(path) for path in found] if listed is None else _with_ids(found, listed, report)
+    def __init__(self, paths: Sequence[str], listed: "Sequence[CaptionedImage] | None") -> None:
+        found = photos.find(paths)
+        self.images = [Image(path) for path in found] if listed is None else _with_ids(found, listed)
         self._never_there = {path for path in map(expand, paths) if not files.exists(path)}
 
     def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
@@ -71,17 +68,17 @@ class Photos:
 class Features:
     """The listed images' features, from any of the files that `vrcda prepare --features` reads."""
 
-    def __init__(self, path: str, listed: "Sequence[CaptionedImage]", report: Report) -> None:
-        self._path, self._listed, self._report = path, listed, report
+    def __init__(self, path: str, listed: "Sequence[CaptionedImage]") -> None:
+        self._path, self._listed = path, listed
         self.images = [Image(image.name, image.id) for image in listed]
-        first = next(self._stream(report=(notes := list[str]()).append), None)
+        first = next(self._stream(), None)
         if first is None:
-            raise UserError(" ".join([f"{path} holds no features of the listed images.", *notes[-2:]]))
+            raise UserError(f"{path} holds no features of the listed images.")
         self._first = first[1]
 
     def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
         wanted = set(images)
-        named, read = itertools.tee(entry for entry in self._stream(self._report) if entry[0] in wanted)
+        named, read = itertools.tee(entry for entry in self._stream() if entry[0] in wanted)
         captions = model.ranked_features(regions for _, regions in read)
         return zip((image for image, _ in named), captions, strict=True)
 
@@ -94,15 +91,15 @@ class Features:
     def probe(self, model: Model) -> Ranked | UserError:
         return next(model.ranked_features([self._first]))
 
-    def _stream(self, report: Report) -> Iterator[tuple[Image, object]]:
+    def _stream(self) -> Iterator[tuple[Image, object]]:
         from tfrecords_tools import features
 
         # Always for the whole list: with a part of it, the same keys might be read in another way.
-        for image, regions, _ in features.stream(self._path, self._listed, report):
+        for image, regions, _ in features.stream(self._path, self._listed):
             yield Image(image.name, image.id), regions
 
 
-def _with_ids(paths: Sequence[str], listed: "Sequence[CaptionedImage]", report: Report) -> list[Image]:
+def _with_ids(paths: Sequence[str], listed: "Sequence[CaptionedImage]") -> list[Image]:
     paths = list(dict.fromkeys(paths))
     for path in paths:
         require(files.exists(path), f"{path} does not exist.")
@@ -122,9 +119,9 @@ def _with_ids(paths: Sequence[str], listed: "Sequence[CaptionedImage]", report: 
         f"The photos: {some(paths)}.",
     )
     for note in match.notes:
-        report(note)
+        log.info(note)
     if unlisted := [path for path, image in zip(paths, match.images, strict=True) if not image]:
-        report(f"Photos that --annotations does not list, passed over: {some(unlisted)}.")
+        log.info(f"Photos that --annotations does not list, passed over: {some(unlisted)}.")
     if absent := [image.name for image in listed if image not in path_of]:
-        report(f"Images in --annotations with no photo, and so no caption: {some(absent)}.")
+        log.info(f"Images in --annotations with no photo, and so no caption: {some(absent)}.")
     return [Image(path, image.id) for image, path in path_of.items()]

@@ -1,33 +1,23 @@
 """Named training settings, as absl flagfiles. Each file says what it is for."""
 
-import ast
 import pathlib
 from typing import Any
 
+from absl import flags as absl_flags
+
 from tfrecords_tools.io.errors import require
+from vrcda_tf import options
+from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.runs.settings import Training
 
 NAMES = tuple(sorted(path.stem for path in pathlib.Path(__file__).parent.glob("*.flags")))
 
 
-def path(name: str) -> pathlib.Path:
+def read(name: str) -> dict[str, Any]:
+    """A recipe's settings by name."""
     require(
         name in NAMES, f"No recipe is named {name!r}. Choose from {', '.join(NAMES)}, or give --flagfile."
     )
-    return pathlib.Path(__file__).with_name(f"{name}.flags")
-
-
-def read(name: str) -> dict[str, Any]:
-    """A recipe's settings by name."""
-    lines = path(name).read_text(encoding="utf-8").splitlines()
-    return dict(_setting(line.strip().removeprefix("--")) for line in lines if line.startswith("--"))
-
-
-def _setting(flag: str) -> tuple[str, Any]:
-    name, equals, text = flag.partition("=")
-    if not equals:
-        negated = name.startswith("no") and name != "normalize"
-        return name.removeprefix("no") if negated else name, not negated
-    try:
-        return name, ast.literal_eval(text.capitalize() if text in ("true", "false") else text)
-    except (ValueError, SyntaxError):
-        return name, text
+    options.define(flags := absl_flags.FlagValues(), ModelConfig, Training)
+    flags(["train", f"--flagfile={pathlib.Path(__file__).with_name(f'{name}.flags')}"])
+    return options.given(flags, ModelConfig, Training)

@@ -1,7 +1,9 @@
-"""COCO's captions JSON: `annotations` that point at `images`. References for scoring often name no files."""
+"""The benchmarks' own JSON files: COCO's captions, and Karpathy's splits."""
 
+import posixpath
 from typing import Any
 
+from tfrecords_tools.annotations import splits
 from tfrecords_tools.annotations.listing import (
     FLAGS,
     CaptionedImage,
@@ -13,7 +15,8 @@ from tfrecords_tools.annotations.listing import (
 from tfrecords_tools.io.errors import UserError, require
 
 
-def read(path: str, document: dict[str, Any], needs_captions: bool = True) -> Listing:
+def read_coco(path: str, document: dict[str, Any], needs_captions: bool = True) -> Listing:
+    """`annotations` that point at `images`. References for scoring often name no files."""
     names: dict[int | str, str] = {}
     listed = document.get("images") or []
     require(isinstance(listed, list), f'{path}: "images" is not a list. Make it one, or remove it.')
@@ -41,3 +44,23 @@ def read(path: str, document: dict[str, Any], needs_captions: bool = True) -> Li
     )
     images = [CaptionedImage(names.get(i, str(i)), i, None, tuple(held)) for i, held in captions.items()]
     return Listing("COCO captions JSON", images, flagged_note(flagged))
+
+
+def read_karpathy(path: str, document: dict[str, Any]) -> Listing:
+    """`images`, each with its file name, split and sentences."""
+    entries = enumerate(document["images"], start=1)
+    return Listing(
+        "Karpathy JSON", [_karpathy_image(entry, f"{path}, image {number}") for number, entry in entries]
+    )
+
+
+def _karpathy_image(entry: Any, place: str) -> CaptionedImage:
+    if not isinstance(entry, dict) or not entry.get("filename"):
+        raise UserError(f"{place} has no filename. Add it, or remove the entry.")
+    name = posixpath.join(*(str(entry.get(key) or "").strip() for key in ("filepath", "filename")))
+    image_id = next(
+        (identifier(entry[key]) for key in ("cocoid", "imgid") if entry.get(key) is not None), name
+    )
+    return CaptionedImage(
+        name, image_id, splits.parse_field(entry.get("split"), place), texts(entry.get("sentences"))
+    )

@@ -42,11 +42,14 @@ _DEFINERS: dict[Any, Any] = {
 def define(flags: absl_flags.FlagValues, *classes: Any, without: Collection[str] = ()) -> None:
     """Adds a flag for each field of each dataclass, except the fields named in `without`."""
     for settings in classes:
-        hints = typing.get_type_hints(settings, include_extras=True)
+        kinds, annotated = (
+            typing.get_type_hints(settings),
+            typing.get_type_hints(settings, include_extras=True),
+        )
         for field in dataclasses.fields(settings):
             if field.name in without:
                 continue
-            kind, text = typing.get_args(hints[field.name])
+            kind, text = kinds[field.name], typing.get_args(annotated[field.name])[-1]
             if typing.get_origin(kind) in (types.UnionType, typing.Union):  # `kind | None`
                 kind = typing.get_args(kind)[0]
             required = field.default is dataclasses.MISSING

@@ -1,0 +1,95 @@
+"""What a new run chooses from its data, unless it is told: its recipe and its batch sizes."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tfrecords_tools.encoders import EncoderSpec
+from tfrecords_tools.io.terminal import log
+from vrcda_tf.models.config import ARCHITECTURE
+from vrcda_tf.runs import recipes, shipped
+from vrcda_tf.runs.settings import Training
+from vrcda_tf.training.data import TrainingData
+
+MANY_PHOTOS = 20_000  # A rule of thumb: from here on, the shipped model has learnt from little more.
+_MIN_UPDATES_PER_EPOCH = 100
+_IMAGE_COST = 1 / 3  # Preparing an image's regions, as a fraction of the work on one of its captions.
+
+
+def choose_recipe(data: TrainingData, given: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """Chooses a recipe, and says why.
+
+    Args:
+        data: The data folders.
+        given: The settings that the user gave.
+
+    Returns:
+        The recipe's name, or None for a run that starts from another, and its settings.
+    """
+    if given.get("init_from"):
+        recipe, settings = None, {"min_epoch_updates": recipes.read("finetune")["min_epoch_updates"]}
+    else:
+        recipe, reason = _suited(data, given)
+        settings = recipes.read(recipe)
+        log.info(f"This run uses --recipe={recipe}, since {reason}")
+    if "xe_epochs" in given and recipe != "finetune":  # The user has chosen how long to train.
+        del settings["min_epoch_updates"]
+    return recipe, settings
+
+
+def fits_shipped(data: TrainingData) -> bool:
+    return data.main.encoder == EncoderSpec.read(shipped.FOLDER)
+
+
+def _suited(data: TrainingData, given: Mapping[str, Any]) -> tuple[str, str]:
+    photos = f"{len(data.images):,} training photo{'s' * (len(data.images) > 1)}"
+    if own := [name for name in (*ARCHITECTURE, "word_vectors") if name in given]:
+        return "scratch", f"--{own[0]} asks for a model of your own."
+    if not fits_shipped(data):
+        return "scratch", "the shipped model takes other features than this data's."
+    if len(data.images) >= MANY_PHOTOS:
+        return "scratch", f"{photos} are enough to learn from."
+    return "finetune", (
+        f"{photos} are few. Starting from the shipped model gains much on everyday photos, and nothing on "
+        "aerial ones. The run inherits its non-commercial terms. --recipe=scratch trains from nothing."
+    )
+
+
+def without_padding(caption_counts: Sequence[int], settings: Training) -> dict[str, Any]:
+    """Chooses sizes at which few of a batch's captions are padding, and an epoch covers every caption.
+
+    An example gets the number of captions that makes an epoch cheapest. The batch grows by a whole factor,
+    until it holds about as many captions as the settings have room for. On small data it grows less: an
+    epoch keeps 100 updates, or at least half of those that it would have had.
+
+    Args:
+        caption_counts: How many captions each training image has.
+        settings: The settings that would otherwise be used. SCST keeps their sizes.
+
+    Returns:
+        The settings to change, which may be none.
+    """
+    room = settings.captions_per_image
+    if not 0 < statistics.median_high(caption_counts) < room:
+        return {}
+
+    def examples(group: int) -> int:
+        return sum(math.ceil(count / group) for count in caption_counts)
+
+    groups = range(1, min(room, max(caption_counts)) + 1)
+    group = min(groups, key=lambda group: examples(group) * (group + _IMAGE_COST))
+    affordable = max(
+        math.ceil(examples(group) / len(caption_counts)),
+        examples(group) // (_MIN_UPDATES_PER_EPOCH * settings.batch_size),
+    )
+    factor = min(round(room / group), affordable)
+    if factor == 1 and group == groups[-1]:
+        return {}  # No padding is saved, since a batch is never wider than the image with the most captions.
+    return {
+        "captions_per_image": group,
+        "batch_size": factor * settings.batch_size,
+        "all_captions": True,
+        "scst_samples": settings.samples,
+        "scst_batch_size": settings.images_per_update("scst"),
+    }
