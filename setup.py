@@ -36,6 +36,7 @@ REST = [
     "keras>=3.15,<3.16",
     "keras-cv==0.9.0",
     "keras-hub>=0.32,<0.33",
+    "numpy<2.6",
     "pyarrow>=20",
     "pycocoevalcap==1.2",
     "safetensors",
