@@ -67,9 +67,8 @@ def measure(images: str, torch_python: str, scratch: pathlib.Path) -> None:
     ]
     baseline, prepare, caption = map(statistics.median, zip(*turns, strict=True))
     print(f"Photos a second: ONNX Runtime {baseline:.2f}")
-    print(
-        f"prepare {prepare:.2f} ({prepare / baseline:.2f} ×), caption {caption:.2f} ({caption / baseline:.2f} ×)"
-    )
+    for name, own in {"prepare": prepare, "caption": caption}.items():
+        print(f"{name} {own:.2f} ({own / baseline:.2f} ×)")
 
 
 def main() -> None:

@@ -4,7 +4,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import types
 import uuid
 
 import keras
@@ -17,8 +16,9 @@ from pyarrow import parquet
 
 from tests import photo_set
 from tests.encoders import picture
+from tfrecords_tools.io import process
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.prepare import progress
+from tfrecords_tools.prepare import from_photos
 from tfrecords_tools.records import pipeline, schema, writer
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.runs.like import with_encoder_of
@@ -326,17 +326,11 @@ def test_photos_inside_parquet_are_read_in_their_own_order(vrcda, flags, out, tm
     assert list(stored) == [f"{n}.png" for n in range(13)]
 
 
-def test_a_long_job_suggests_int8_once(monkeypatch, capsys):
-    now = [0]
-    monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
-    counts = []
-    jobs = [progress.SuggestingInt8(counts.append, total) for total in (500, 3660)]
-    for now[0] in (15, 30, 45):
-        for advance in jobs:
-            advance(30)
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "About 30 minutes are left" in line and "--encoder_precision=int8" in line
-    assert counts == [30] * 6
+@pytest.mark.parametrize(("many", "has_int8"), [(1, True), (1, False), (1000, True)])
+def test_int8_is_suggested_for_many_photos_on_a_cpu_that_gains(prepare, monkeypatch, many, has_int8):
+    monkeypatch.setattr(from_photos, "_MANY_PHOTOS", many)
+    monkeypatch.setattr(process, "cpu_has_int8", lambda: has_int8)
+    assert ("--encoder_precision=int8" in prepare().err) == (many == 1 and has_int8)
 
 
 def test_like_takes_the_encoder_and_grid_of_another_folder(vrcda, prepare, flags, out, tmp_path):

@@ -15,9 +15,8 @@ _COMMAND = ("link-parser", "en", "-constituents=3", "-graphics=0", "-verbosity=0
 def describe(captions: Sequence[str]) -> dict[str, float]:
     """The mean height and leaves of the trees, and how many there are. An unlinked word is no leaf."""
     require(shutil.which(_COMMAND[0]), "The parse trees need link-parser, from Debian's link-grammar.")
-    lines = "".join(
-        caption.lstrip("!% ") + "\n" for caption in captions
-    )  # Those start commands and comments.
+    # These marks would start a command or a comment.
+    lines = "".join(caption.lstrip("!% ") + "\n" for caption in captions)
     environment = os.environ | {"LC_ALL": "C.UTF-8"}
     printed = subprocess.run(
         _COMMAND, input=lines, capture_output=True, text=True, env=environment, check=True

@@ -34,7 +34,7 @@ DOG, PUP, CAT = "A dog runs.", "A pup runs.", "A cat sits."
             f'image,caption\na.jpg,"{{""text"": [""{DOG}"", ""{PUP}""]}}"\nb.jpg,{CAT}\n',
             {"a.jpg": [DOG, PUP], "b.jpg": [CAT]},
         ),
-        (gzip.compress(f"a.jpg,{DOG}".encode()), {"a.jpg": [DOG]}),
+        (gzip.compress(f"a.jpg,{DOG}".encode(), mtime=0), {"a.jpg": [DOG]}),
     ],
 )
 def test_every_row_is_read(save, content, expected):

@@ -11,7 +11,7 @@ from hypothesis import strategies
 import vrcda_tf
 from tests.training.runs import assert_same, recaptioned
 from tfrecords_tools.io.errors import UserError
-from vrcda_tf.evaluation.run_on_data import training_captions
+from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.runs.photo_keys import trained_on
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
@@ -68,7 +68,8 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
     assert len(trained_on(run, tiny_data, "val")) == 8 and trained_on(run, tiny_data, "test") == []
 
     learnt = [caption for data in (uneven, tiny_data) for i in data.images("train") for caption in i.captions]
-    assert training_captions(run) == learnt  # A folder of weight 0 is not read.
+    on_data = RunOnData.of(run, tiny_data, "test", allow_overlap=False)
+    assert on_data.training_captions() == learnt  # A folder of weight 0 is not read.
 
     broken = shutil.copytree(run, tmp_path / "broken")
     max(broken.glob("checkpoints/*.npz")).unlink()

@@ -58,9 +58,8 @@ def _read(path: str, file: IO[bytes], source: Source) -> Listing:
 
 
 def _open(file: IO[bytes]) -> pq.ParquetFile:
-    return pq.ParquetFile(
-        file, buffer_size=2**20, pre_buffer=False
-    )  # Else a whole row group is read at once.
+    """By default, Arrow reads a whole row group at once."""
+    return pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
 
 
 def _starts(parquet: pq.ParquetFile) -> list[int]:

@@ -13,9 +13,8 @@ def load(size: int, policy: str = "float32") -> Network:
 
     def apply(images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         found = model(images, training=False)
-        boxes = best_boxes(
-            found["boxes"], tf.nn.softmax(found["logits"])[..., :-1]
-        )  # The last is "no object".
+        # The last class is "no object".
+        boxes = best_boxes(found["boxes"], tf.nn.softmax(found["logits"])[..., :-1])
         return pool(found["grid"], boxes), boxes
 
     return Network(model, apply, (size, size))

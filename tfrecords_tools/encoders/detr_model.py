@@ -8,7 +8,7 @@ from keras import layers, ops
 
 from tfrecords_tools.encoders.weights import Weights
 
-STRIDE, QUERIES, WIDTH, HEADS, DEPTH, EPSILON = 32, 100, 256, 8, 6, 1e-5
+STRIDE, WIDTH, HEADS, DEPTH, EPSILON = 32, 256, 8, 6, 1e-5
 
 
 def build(size: int, policy: str) -> keras.Model:
@@ -20,7 +20,7 @@ def build(size: int, policy: str) -> keras.Model:
 
     Returns:
         A model from normalized photos to the ResNet's `grid` [B, side, side, 2048], each query's `boxes`
-        [B, QUERIES, 4] as centres and sizes, and their `logits` over COCO's classes and "no object".
+        [B, 100, 4] as centres and sizes, and their `logits` over COCO's classes and "no object".
     """
     weights = Weights.of("facebook/detr-resnet-50")
     images = keras.Input((size, size, 3))

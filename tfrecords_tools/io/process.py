@@ -3,6 +3,8 @@
 import contextlib
 import glob
 import os
+import pathlib
+import re
 import sys
 from collections.abc import Iterator
 
@@ -12,6 +14,12 @@ NVIDIA_DEVICE_FILES = "/dev/nvidia[0-9]*"  # The driver makes one for each GPU.
 def cores() -> int:
     """The number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cpu_has_int8() -> bool:
+    """Whether Linux lists VNNI, AMX or Arm's dot product. Without them, int8 may gain next to nothing."""
+    info = pathlib.Path("/proc/cpuinfo")
+    return info.exists() and bool(re.search("vnni|amx_int8|asimddp", info.read_text()))
 
 
 def has_nvidia_gpu() -> bool:

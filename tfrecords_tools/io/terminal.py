@@ -1,8 +1,10 @@
-"""Users' text on a terminal, and the `vrcda` logger, which writes notes to standard error."""
+"""Users' text on a terminal, progress bars, and the `vrcda` logger, which writes to standard error."""
 
+import json
 import logging
 import re
 import sys
+from typing import Any
 
 import tqdm
 
@@ -21,6 +23,18 @@ def printable(text: str, keep: str = "") -> str:
         The text with each control character spelt as its escape, such as `\x1b`. All else is unchanged.
     """
     return _UNSAFE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
+
+
+def json_line(value: object) -> str:
+    """One line of JSON, with letters as they are unless it holds a control character."""
+    line = json.dumps(value, ensure_ascii=False)
+    return line if printable(line) == line else json.dumps(value)
+
+
+def image_bar(total: int, **options: Any) -> tqdm.tqdm:
+    """A progress bar with the rate and the time left. A log file gets an update twice a minute."""
+    seconds = 0.2 if sys.stderr.isatty() else 30
+    return tqdm.tqdm(total=total, unit=" images", mininterval=seconds, miniters=1, smoothing=0.05, **options)
 
 
 class _AboveProgressBars(logging.Handler):

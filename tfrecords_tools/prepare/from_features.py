@@ -9,7 +9,7 @@ from tfrecords_tools import features
 from tfrecords_tools.annotations import Annotations
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.prepare import progress
+from tfrecords_tools.io.terminal import image_bar
 from tfrecords_tools.prepare.settings import MISSING_SPLIT_REMEDY, Preparation
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
 
@@ -38,7 +38,7 @@ def write(
     shards: list[Shard] = []
     counts: collections.Counter[str] = collections.Counter()
     filling: dict[str, ShardWriter] = {}
-    with contextlib.ExitStack() as cleanup, progress.bar(len(read.images)) as bar:
+    with contextlib.ExitStack() as cleanup, image_bar(len(read.images)) as bar:
         for image, regions, boxes in itertools.chain([first], stream):
             split = str(image.split)
             if split not in filling:

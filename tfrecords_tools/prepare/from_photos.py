@@ -16,16 +16,18 @@ from tfrecords_tools.encoders.converted import LiteRTEncoder
 from tfrecords_tools.encoders.encoder import Encoder
 from tfrecords_tools.encoders.spec import SPEC_FILE
 from tfrecords_tools.encoders.views import Augmenter
-from tfrecords_tools.io import files
+from tfrecords_tools.io import files, paths, process
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.storage import short_digest
-from tfrecords_tools.io.terminal import log
-from tfrecords_tools.prepare import photo_reader, progress, reuse
+from tfrecords_tools.io.terminal import image_bar, log
+from tfrecords_tools.prepare import photo_reader, reuse
 from tfrecords_tools.prepare.photo_reader import PhotoReader
 from tfrecords_tools.prepare.settings import DEFAULT_ENCODER, MISSING_SPLIT_REMEDY, Preparation
 from tfrecords_tools.records import schema
 from tfrecords_tools.records.data_folder import SPLITS, read_plan
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardWriter
+
+_MANY_PHOTOS = 5_000  # From here on, int8 is worth suggesting.
 
 
 class _Photo(NamedTuple):
@@ -40,7 +42,7 @@ def write(
 ) -> tuple[list[Shard], dict[str, Any]]:
     """Writes this job's missing and outdated shards. Returns all jobs' shards, and facts for the manifest."""
     reader = PhotoReader(annotations, settings.images)
-    images_dir = annotations.folder(settings.images).folder
+    images_dir = paths.absolute(annotations.folder(settings.images).folder)
     spec = _encoder(settings, folder)
     begun = read_plan(folder.path)
     mirror = settings.views > 1 and begun.get("mirror") if settings.mirror is None else settings.mirror
@@ -63,13 +65,11 @@ def write(
         log.info(f"{len(current)} of {len(own)} shards are already whole.")
     if left := {shard: images for shard, images in own.items() if shard not in current}:
         total, to_do = (sum(map(len, part.values())) for part in (own, left))
-        suggest_int8 = not on_gpu and settings.encoder_precision == "float32" and progress.cpu_has_int8()
-        with progress.bar(total, total - to_do) as bar:
-            advance = progress.SuggestingInt8(bar.update, to_do) if suggest_int8 else bar.update
-            _encode(
-                folder, left, encoder, reader, settings, settings.batch_size or (64 if on_gpu else 8), advance
-            )
-    images_dir = images_dir if files.is_remote(images_dir) else os.path.abspath(images_dir)
+        if to_do >= _MANY_PHOTOS and not (begun or on_gpu):
+            _suggest_int8(settings)
+        with image_bar(total, initial=total - to_do) as bar:
+            batch_size = settings.batch_size or (64 if on_gpu else 8)
+            _encode(folder, left, encoder, reader, settings, batch_size, bar.update)
     stored = {"pixel_size": encoder.size} if settings.store_pixels else {}
     return list(shards), {**facts, **stored, "preprocessing": encoder.preprocessing, "images_dir": images_dir}
 
@@ -97,6 +97,14 @@ def _set_up_devices(settings: Preparation) -> bool:
     if warning := devices.unused_gpu_warning():
         log.info(warning)
     return has_gpu and not in_litert
+
+
+def _suggest_int8(settings: Preparation) -> None:
+    if settings.encoder_precision == "float32" and process.cpu_has_int8():
+        log.info(
+            "This CPU has instructions for int8, so --encoder_precision=int8 with a new --out_dir should be "
+            "faster. docs/prepare.md says how far it moves the features."
+        )
 
 
 def _require_photos(

@@ -8,9 +8,8 @@ import regex
 
 _SAMPLE = 5000
 # Java's tokenizer drops combining marks, such as Indic vowel signs, and spoils the Turkish İ.
-_BEYOND_OFFICIAL = regex.compile(
-    r"[^\P{L}\p{Latin}]|[^\P{M}\ufe0e\ufe0f\u20e3]|İ"
-)  # Those three are in emoji.
+# The three marks that are let through belong to emoji.
+_BEYOND_OFFICIAL = regex.compile(r"[^\P{L}\p{Latin}]|[^\P{M}\ufe0e\ufe0f\u20e3]|İ")
 _BEYOND_ENGLISH = regex.compile(r"[^\P{L}a-zA-Z]")
 _ENGLISH = "a an the of with and is are on at to its his her two"
 _OTHER = (

@@ -20,9 +20,8 @@ def read(path: str, words: Collection[str]) -> dict[str, np.ndarray]:
     with io.TextIOWrapper(files.open_bytes(paths.expand(path)), "utf-8-sig", errors="replace") as file:
         for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), ""), 1):
             fields = [*filter(None, line.rstrip("\n").replace("\t", " ").split(" "))]  # No other white space.
-            is_header = (
-                not width and len(fields) == 2 and all(map(str.isdecimal, fields))
-            )  # word2vec's sizes.
+            # word2vec's files begin with their sizes.
+            is_header = not width and len(fields) == 2 and all(map(str.isdecimal, fields))
             if not fields or is_header:
                 continue
             word, is_first = fields[0].lower(), not width

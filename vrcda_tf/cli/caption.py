@@ -11,12 +11,10 @@ With --out or --sidecars, running a stopped command again resumes it.
 
 import contextlib
 import dataclasses
-import json
 import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-import tqdm
 from absl import flags as absl_flags
 
 import vrcda_tf
@@ -158,11 +156,10 @@ def _model(
 
 
 def _with_progress(results: Iterator[Any], total: int, request: CaptionFlags) -> Iterator[Any]:
-    """A bar with the time left, unless the captions themselves scroll by. A log gets two updates a minute."""
+    """A bar with the time left, unless the captions themselves scroll by."""
     if total < _LONG_JOB or (_prints_captions(request) and sys.stdout.isatty()):
         return results
-    seconds = 0.2 if sys.stderr.isatty() else 30
-    return iter(tqdm.tqdm(results, total=total, unit=" images", mininterval=seconds, miniters=1))
+    return iter(terminal.image_bar(total, iterable=results))
 
 
 def _prints_captions(request: CaptionFlags) -> bool:
@@ -180,8 +177,7 @@ def _print(image: Image, result: Ranked | UserError, request: CaptionFlags) -> N
                 **outputs.confidence(result),
                 **outputs.alternatives(result.n_best),
             }
-        line = json.dumps(row, ensure_ascii=False)
-        print(line if terminal.printable(line) == line else json.dumps(row), flush=True)
+        print(terminal.json_line(row), flush=True)
     elif isinstance(result, UserError):
         log.info(f"{image.name}: {result}")
     elif _prints_captions(request):

@@ -7,7 +7,6 @@ It ends with the commands that suit the data's size. docs/formats.md lists the f
 """
 
 import dataclasses
-import json
 import shlex
 import sys
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ from tfrecords_tools.annotations import Source
 from tfrecords_tools.annotations.caption_stats import CaptionStats, Counts
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import Size, check_types
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import json_line, printable
 from tfrecords_tools.text.vocabulary import TokenizerChoice
 from vrcda_tf import options
 from vrcda_tf.evaluation import tables
@@ -51,7 +50,7 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     findings = _lines(_photos(read, request))
     if request.dump:
         for image in read.images:
-            print(_json({"image": image.name, "split": image.split, "captions": image.captions}))
+            print(json_line({"image": image.name, "split": image.split, "captions": image.captions}))
         if findings:
             print(findings, file=sys.stderr)
         return
@@ -108,12 +107,6 @@ def _photos(read: annotations.Annotations, request: InspectFlags) -> list[str]:
 def _listed(heading: str, lines: Sequence[str]) -> list[str]:
     rest = [f"and {len(lines) - _SHOWN:,} more"] if len(lines) > _SHOWN else []
     return [heading, *(f"  {line}" for line in [*lines[:_SHOWN], *rest])]
-
-
-def _json(value: object) -> str:
-    """One line, with letters as they are unless it holds a control character."""
-    line = json.dumps(value, ensure_ascii=False)
-    return line if printable(line) == line else json.dumps(value)
 
 
 def _next_steps(

@@ -22,9 +22,7 @@ class Comparison:
     intervals: dict[str, dict[str, Interval]]  # By system and metric.
     differences: dict[tuple[str, str], dict[str, Difference]]  # By (system, baseline) and metric.
     resamples: int
-    seeds: Mapping[str, Sequence[Scores]] = dataclasses.field(
-        default_factory=dict
-    )  # Where there are several.
+    seeds: Mapping[str, Sequence[Scores]]  # Of each system that has several.
     settings: Settings | None = None  # How the runs wrote their captions. None if there is no run.
 
     def __str__(self) -> str:

@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tqdm
 
@@ -84,9 +84,8 @@ def evaluate(
     require(not files.is_folder(out), f"{out} is a folder. Give --results a file name.")
 
     is_kept = len(runs) == 1 and data.fingerprint == run.fingerprint and names is None and run.data_dir
-    digest = (
-        stored.digest(run, checkpoint) if is_kept else None
-    )  # Now, since training may replace the weights.
+    # The digest is taken now, since training may replace the weights.
+    digest = stored.digest(run, checkpoint) if is_kept else None
     # The file is opened first, so that a path that cannot be written shows before the work.
     with storage.writing(out) if out else contextlib.nullcontext() as file:
         captions = write_captions(runs, data, split, settings, names)
@@ -114,16 +113,16 @@ def write_captions(
 
 def caption_split(predictor: "Predictor", data: DataFolder, split: str) -> list[list[str]]:
     """Each image's captions, best first, in the split's order."""
+    found = (predictor.captions(batch.regions, batch.mask) for batch in batches(predictor, data, split))
+    return [[caption.decode() for caption in row] for batch in found for row in batch["captions"].numpy()]
+
+
+def batches(predictor: "Predictor", data: DataFolder, split: str) -> Iterator[Any]:
+    """A split's `pipeline.Images` in order, with a progress bar."""
     from tfrecords_tools.records import pipeline
 
-    found = []
-    total = sum(data.shard_lengths.get(split, []))
-    with (
-        pipeline.report_corrupt_shards(data),
-        tqdm.tqdm(total=total, unit="image", disable=None, leave=False) as bar,
-    ):
+    bar = tqdm.tqdm(total=sum(data.shard_lengths.get(split, [])), unit="image", disable=None, leave=False)
+    with pipeline.report_corrupt_shards(data), bar:
         for batch in predictor.read(data, split, BATCH_SIZE):
-            rows = predictor.captions(batch.regions, batch.mask)["captions"].numpy()
-            found += [[caption.decode() for caption in row] for row in rows]
-            bar.update(len(rows))
-    return found
+            yield batch
+            bar.update(len(batch.mask))

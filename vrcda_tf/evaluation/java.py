@@ -20,6 +20,7 @@ import numpy as np
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import log
 
 Pair = tuple[str, Sequence[str]]  # A caption and its references, tokenized and joined by spaces.
 
@@ -86,7 +87,7 @@ def spice(pairs: Sequence[Pair]) -> np.ndarray:
             f"it needs Java {_SPICE_JAVAS[0]} to {_SPICE_JAVAS[-1]}, and the `java` on the PATH is version "
             f"{found}. Put Java 8 first on the PATH, such as conda-forge's openjdk=8"
         )
-    print(SPICE_NEEDS, file=sys.stderr, flush=True)
+    log.info(SPICE_NEEDS)
     lines = _run([sys.executable, "-P", "-c", _SPICE], [json.dumps(pair) for pair in pairs], patience=3600)
     return np.nan_to_num(json.loads(lines[-1]))
 
@@ -161,8 +162,8 @@ def _wait(process: subprocess.Popen[bytes], output: pathlib.Path, patience: floa
             process.wait()
 
 
-def _last_words(log: pathlib.Path) -> str:
+def _last_words(path: pathlib.Path) -> str:
     """The last line that is neither a stack frame nor Java's greeting."""
-    lines = log.read_text("utf-8", errors="replace").splitlines()
+    lines = path.read_text("utf-8", errors="replace").splitlines()
     said = [line for line in lines if line and not line.startswith((" ", "\t", "Picked up"))]
     return said[-1][:200] if said else ""

@@ -42,9 +42,8 @@ class Model:
     """
 
     is_remote = False  # If it is, it may be replaced at any time.
-    settings: Mapping[str, Any] = types.MappingProxyType(
-        {}
-    )  # What its captions depend on, besides its weights.
+    # What its captions depend on, besides its weights.
+    settings: Mapping[str, Any] = types.MappingProxyType({})
 
     def __init__(
         self,

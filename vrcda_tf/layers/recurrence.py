@@ -38,9 +38,8 @@ def scan(step: Step, memory: Any, state: Any, steps: int, live: Callable[[Any, t
     Shapes are static. Gradients reach the variables, `memory` and `state`, but not what `step` closes over.
     """
     zero = tf.constant(0)
-    with (
-        tf.GradientTape() as tape
-    ):  # A trial step finds the shapes and the weights. Its results are not used.
+    # A trial step finds the shapes and the weights. Its results are not used.
+    with tf.GradientTape() as tape:
         first = _Forward([], tape)
         _, shapes = first.run(step, memory, state, zero)
     weights, variables = first.weights, list(tape.watched_variables())

@@ -3,15 +3,13 @@
 import dataclasses
 from typing import Any
 
-import tqdm
-
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf.evaluation.evaluate import BATCH_SIZE
+from vrcda_tf.evaluation.evaluate import batches
 from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.inference.display.explanation import explain
 from vrcda_tf.inference.predictor import Predictor
+from vrcda_tf.inference.servable import rows
 from vrcda_tf.runs.run import Run, best_epoch
 from vrcda_tf.runs.settings import Checkpoint
 
@@ -39,14 +37,10 @@ class ReportedRun:
     def explanations(self) -> dict[str, dict[str, Any]]:
         """Captions every image of its split, and gives what it did by the image's name."""
         names = [image.name for image in self.on_data.images]
-        found = []
-        bar = tqdm.tqdm(total=len(names), unit="image", disable=None, leave=False)
-        with pipeline.report_corrupt_shards(self.data), bar:
-            for batch in self.predictor.read(self.data, self.on_data.split, BATCH_SIZE):
-                details = self.predictor.details(batch.regions, batch.mask) | {"boxes": batch.boxes}
-                rows = zip(*(value.numpy() for value in details.values()), strict=True)
-                found += [explain(dict(zip(details, row, strict=True))) for row in rows]
-                bar.update(len(batch.mask))
+        found: list[dict[str, Any]] = []
+        for batch in batches(self.predictor, self.data, self.on_data.split):
+            details = self.predictor.details(batch.regions, batch.mask) | {"boxes": batch.boxes}
+            found += map(explain, rows({name: value.numpy() for name, value in details.items()}))
         return dict(zip(names, found, strict=True))
 
     def summary(self) -> str:

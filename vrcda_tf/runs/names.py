@@ -29,9 +29,8 @@ def read(folder: str, frozen_encoder: EncoderSpec | None, names: str | None) -> 
         "Leave it out, or train on data from `vrcda prepare --like=shipped`.",
     )
     nouns = lexicon.read_names(names)
-    if (
-        not own
-    ):  # The shipped names tell which of the model's words are nouns, and what else a photo may show.
+    if not own:
+        # The shipped names tell which of the model's words are nouns, and what else a photo may show.
         general = Lexicon.read(os.path.join(shipped.FOLDER, lexicon.FILE))
         own = dataclasses.replace(general, calibration=(), unwritten=len(general.names))
     return own.with_own_names(nouns)
