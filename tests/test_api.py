@@ -37,7 +37,7 @@ def test_each_step_takes_what_the_step_before_returned(vrcda, tiny_data, tmp_pat
     assert vrcda_tf.score(out, references=data, java=False) == scores
     printed = vrcda("score", f"--results={out}", f"--references={data.path}", "--nojava").out
     assert printed == f"{scores}\n"
-    compared = vrcda_tf.compare({"run": run, "file": out}, java=False)
+    compared = vrcda_tf.compare({"run": run, "file": out}, beam_size=2, java=False)
     assert compared.scores["run"] == compared.scores["file"] == scores
     assert compared.settings.decoding.beam_size == 2
 
@@ -59,14 +59,14 @@ def test_score_takes_dictionaries():
     [
         (lambda data: vrcda_tf.prepare("a.csv", "out"), r"a\.csv does not exist"),
         (lambda data: vrcda_tf.prepare("a.csv", "out", encodr="detr"), "Try encoder"),
-        (lambda data: vrcda_tf.prepare(3, "out"), "annotations must be a string or a path"),
+        (lambda data: vrcda_tf.prepare(3, "out"), "annotations must be a valid string"),
         (lambda data: vrcda_tf.train(data, "out", optimizer="adamw"), "'adam' or 'sgd'"),
         (lambda data: vrcda_tf.train(data, "out", xe_epochs="five"), "a valid integer"),
         (lambda data: vrcda_tf.train(data, "out", plugin="absent.py"), r"absent\.py does not exist"),
         (lambda data: vrcda_tf.evaluate("shipped", split="dev", results="out"), "'val' or 'test'"),
         (lambda data: vrcda_tf.evaluate(data), "not a run folder"),
-        (lambda data: vrcda_tf.score(["a dog"], data), "results must be a string or a path"),
-        (lambda data: vrcda_tf.score({1: 2}, data), "not one string"),
+        (lambda data: vrcda_tf.score(["a dog"], data), "results must be a valid string"),
+        (lambda data: vrcda_tf.score({1: 2}, data), "a valid string, not 2"),
         (lambda data: vrcda_tf.compare(["shipped"]), "two or more"),
         (lambda data: vrcda_tf.export("shipped"), "export_dir"),
         (lambda data: vrcda_tf.export("shipped", "out", format="onnx"), "litert"),

@@ -12,7 +12,6 @@ from tfrecords_tools.records import pipeline
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import caption_split
 from vrcda_tf.exporting import exporter
-from vrcda_tf.exporting.saved_model import export
 from vrcda_tf.inference import loading
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.serving import server
@@ -54,7 +53,7 @@ def expected(run, evaluated):
 @pytest.fixture(scope="session")
 def export_dir(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
-    export([run], str(folder))
+    exporter.export(run, folder)
     return folder
 
 
@@ -74,7 +73,7 @@ def feature_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def feature_export(feature_run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("feature_export")
-    export([feature_run], str(folder))
+    exporter.export(feature_run, folder)
     return folder
 
 

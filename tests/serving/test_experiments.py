@@ -5,7 +5,7 @@ import pytest
 
 from experiments import litert, routes, serving
 from vrcda_tf.evaluation import results
-from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.exporting.exporter import export
 
 pytestmark = pytest.mark.slow
 

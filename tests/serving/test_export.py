@@ -33,11 +33,9 @@ from vrcda_tf.runs.run import Run
 def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_path):
     run_dir, folder = shutil.copytree(feature_run.path, tmp_path / "run"), tmp_path / "my export"
     run, settings = Run.open(run_dir), evaluations.Settings()
-    scores, weights = Scores({"CIDEr": 0.61}, {}, {}, "ptb", [str(tmp_path)]), run.read_weights()
-    evaluations.write(run, "test", settings, weights, {1: "a dog"}, scores)
-    evaluations.write(
-        run, "val", settings, {name: x + 1 for name, x in weights.items()}, {1: "a dog"}, scores
-    )
+    scores = Scores({"CIDEr": 0.61}, {}, {}, "ptb", [str(tmp_path)])
+    evaluations.write(run, "test", settings, evaluations.digest(run, "best"), {1: "a dog"}, scores)
+    evaluations.write(run, "val", settings, "the digest of older weights", {1: "a dog"}, scores)
     (folder / "9").mkdir(parents=True)
     for name in deployment.CONFIGS:
         (folder / name).write_text("mine")

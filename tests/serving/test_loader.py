@@ -18,7 +18,7 @@ from tests.serving import loader
 from tests.serving.runs import untrained
 from tfrecords_tools import encoders
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.exporting.exporter import export
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.models.config import MODELS
 

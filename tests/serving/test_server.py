@@ -31,7 +31,7 @@ from tests.serving.conftest import serving
 from tests.serving.runs import untrained
 from tests.serving.test_loader import graph_of
 from tfrecords_tools.io.errors import UserError
-from vrcda_tf.exporting.saved_model import export
+from vrcda_tf.exporting.exporter import export
 from vrcda_tf.serving import wire
 from vrcda_tf.serving.service import Limits
 from vrcda_tf.serving.versions import Version, Versions

@@ -84,9 +84,9 @@ def test_folders_must_share_an_encoder_and_differ(tiny_data, uneven, tmp_path):
     other = shutil.copytree(uneven.path, tmp_path / "other")
     dataclasses.replace(tiny_data.encoder, grid=2).save(str(other))
     with pytest.raises(UserError, match=r"at --grid=2\. The data folders of a run must share an encoder"):
-        TrainingData.open([tiny_data, other])
+        TrainingData.open([tiny_data.path, other])
     with pytest.raises(UserError, match="hold the same data"):
-        TrainingData.open([tiny_data, tiny_data.path])
+        TrainingData.open([tiny_data.path, tiny_data.path])
 
 
 def test_a_new_run_on_uneven_captions_chooses_its_sizes(uneven, tmp_path, capsys, monkeypatch, no_steps):

@@ -47,7 +47,7 @@ def test_a_folder_that_is_resumed_keeps_its_encoder(tiny_data, tmp_path):
 def test_a_run_with_no_recipe_says_which_it_takes(tiny_data, capsys, encoder, photos, given, recipe):
     data = TrainingData((dataclasses.replace(tiny_data, encoder=encoder),), (1.0,))
     vars(data)["images_by_folder"] = [tiny_data.images("train")[:1] * photos]
-    assert defaults.choose(data, given)[0] == recipe
+    assert defaults.choose_recipe(data, given)[0] == recipe
     assert f"--recipe={recipe}" in capsys.readouterr().err
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec
 from tfrecords_tools.io import files, paths, storage
-from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.records import upgrade
 
 FORMAT_VERSION = 1
@@ -31,7 +31,10 @@ def index_name(split: str) -> str:
 def read_plan(folder: str) -> dict[str, Any]:
     """What a folder was begun with. It is empty for a new folder."""
     path = os.path.join(folder, PLAN)
-    return upgrade.plan(storage.read_manifest(path, FORMAT_VERSION)) if files.exists(path) else {}
+    try:
+        return upgrade.plan(storage.read_manifest(path, FORMAT_VERSION)) if files.exists(path) else {}
+    except OSError as error:
+        raise UserError(f"vrcda cannot write to {folder}: {error.strerror}") from error
 
 
 @dataclasses.dataclass(frozen=True)

@@ -58,8 +58,6 @@ class FolderWriter:
         try:
             storage.require_empty(self.path, "--out_dir")
             return
-        except OSError as error:
-            raise UserError(f"vrcda cannot write to {self.path}: {error.strerror}") from error
         except UserError:
             if not files.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
                 raise
