@@ -16,6 +16,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def decoding_threads() -> int:
+    """How many photos to decode at once. Each may be held at its full size, and a GPU needs more of them."""
+    return min(cores(), 32 if has_nvidia_gpu() else 8)
+
+
 def cpu_has_int8() -> bool:
     """Whether Linux lists VNNI, AMX or Arm's dot product. Without them, int8 may gain next to nothing."""
     info = pathlib.Path("/proc/cpuinfo")

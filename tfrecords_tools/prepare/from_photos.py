@@ -179,7 +179,7 @@ def _encode(
             else:
                 yield result
 
-    ahead = 2 * max(photo_reader.MAX_THREADS, batch_size // settings.views)
+    ahead = 2 * max(process.decoding_threads(), batch_size // settings.views)
     loaded = photo_reader.map_ahead(load, itertools.chain(*shards.values()), ahead)
     for shard, images in shards.items():
         waiting = readable(itertools.islice(loaded, len(images)))

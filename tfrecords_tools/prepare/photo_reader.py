@@ -12,7 +12,6 @@ from tfrecords_tools.io import photos, process
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.io.storage import short_digest
 
-MAX_THREADS = 32 if process.has_nvidia_gpu() else 8  # Each may hold a photo at its full size.
 UNREADABLE = (UserError, OSError)
 
 Result = TypeVar("Result")
@@ -51,7 +50,7 @@ def map_ahead(
     function: Callable[[CaptionedImage], Result], images: Iterable[CaptionedImage], ahead: int
 ) -> Iterator[Result]:
     """`map` on threads, with at most `ahead` results waiting."""
-    with concurrent.futures.ThreadPoolExecutor(min(MAX_THREADS, process.cores())) as pool:
+    with concurrent.futures.ThreadPoolExecutor(process.decoding_threads()) as pool:
         futures = (pool.submit(function, image) for image in images)
         started = collections.deque(itertools.islice(futures, ahead))
         while started:

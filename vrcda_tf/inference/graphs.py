@@ -21,7 +21,7 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.inference.servable import Refused, Row, Servable, TensorType, rows
+from vrcda_tf.inference.servable import Refused, Row, Servable, TensorType, decode_photos, rows
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.runs import names as run_names
 from vrcda_tf.runs import tuned_encoder, weights
@@ -42,7 +42,9 @@ class GraphServable(Servable):
         return self.read is not None
 
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]:
-        inputs = tf.constant(self._photos(batch) if isinstance(batch[0], bytes) else np.stack(batch))
+        if self.read and isinstance(batch[0], bytes):
+            batch = decode_photos(self.read, batch)
+        inputs = tf.constant(batch if isinstance(batch[0], bytes) else np.stack(batch))
         try:
             outputs = self.function(signature)(**{self.input_name(signature): inputs})
         except tf.errors.InvalidArgumentError as error:
@@ -58,12 +60,6 @@ class GraphServable(Servable):
             name: (types_pb2.DataType.Name(output.dtype.as_datatype_enum), output.shape.as_list())
             for name, output in sorted(function.structured_outputs.items())
         }
-
-    def _photos(self, batch: Sequence[bytes]) -> Any:
-        try:
-            return np.stack([self.read(photo) for photo in batch]) if self.read else batch
-        except UserError as error:
-            raise Refused(str(error)) from error
 
 
 def from_runs(

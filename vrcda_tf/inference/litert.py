@@ -11,7 +11,7 @@ import numpy as np
 
 from tfrecords_tools.encoders import litert, pixels
 from tfrecords_tools.io import files
-from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.errors import require
 from vrcda_tf.inference import export_folder
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.servable import (
@@ -22,6 +22,7 @@ from vrcda_tf.inference.servable import (
     Row,
     Servable,
     TensorType,
+    decode_photos,
     examples,
 )
 
@@ -81,7 +82,7 @@ class _Runner:
         if not isinstance(batch[0], bytes):
             return [self._decode(features, detailed) for features in batch]
         rows = []
-        for rgb in [self._pixels(photo) for photo in batch]:  # A bad photo is refused before any work.
+        for rgb in decode_photos(self._pixels, batch):
             encoded = self._run(ENCODE, pixels=rgb)
             row = self._decode(encoded["regions"], detailed)
             rows.append(row | {"boxes": encoded["boxes"]} if detailed else row)
@@ -90,10 +91,7 @@ class _Runner:
     def _pixels(self, photo: bytes) -> np.ndarray:
         assert self._export.encoder
         size, reduced = tuple(self._export.encoder["size"]), self._export.encoder_precision != "float32"
-        try:
-            return pixels.decode(photo, size, reduced)
-        except UserError as error:
-            raise Refused(str(error)) from error
+        return pixels.decode(photo, size, reduced)
 
     def _decode(self, regions: np.ndarray, detailed: bool) -> Row:
         count, room = len(regions), self._export.regions

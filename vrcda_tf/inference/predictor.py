@@ -146,11 +146,15 @@ class Predictor:
     def search_with_name(
         self, regions: tf.Tensor, mask: tf.Tensor, memories: list[Any]
     ) -> tuple[tf.Tensor, tf.Tensor, Choice]:
-        """As `search`, and then again with the name that the namer chooses, which it also returns."""
+        """As `search`, and then again if the namer chooses a name. It also returns that choice."""
         assert self.namer
         unaided = self.search(regions, mask, memories)
         choice = self.namer.choose(regions, mask, *(found[:, 0] for found in unaided))
-        ids, log_probs = self.search(regions, mask, memories, choice)
+        ids, log_probs = tf.cond(
+            tf.reduce_any(choice.is_named),
+            lambda: self.search(regions, mask, memories, choice),
+            lambda: unaided,
+        )
         is_named = self.namer.is_written(choice, ids[:, 0])
         return (
             tf.where(is_named[:, None, None], ids, unaided[0]),

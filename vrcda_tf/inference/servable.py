@@ -4,12 +4,14 @@ import abc
 import dataclasses
 import io
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.process import decoding_threads
 
 DEFAULT, FEATURES, DETAILS = "serving_default", "features", "details"
 DOUBTFUL = 0.5  # A caption whose confidence is below this is marked.
@@ -103,6 +105,15 @@ def examples(takes_photos: bool, regions: int, channels: int) -> dict[str, Any]:
 def example_photo() -> bytes:
     Image.radial_gradient("L").convert("RGB").save(jpeg := io.BytesIO(), "JPEG")
     return jpeg.getvalue()
+
+
+def decode_photos(decode: Callable[[bytes], np.ndarray], batch: Sequence[bytes]) -> list[np.ndarray]:
+    """Each photo's pixels, decoded on several threads. A bad photo raises `Refused`."""
+    try:
+        with ThreadPoolExecutor(decoding_threads()) as pool:
+            return list(pool.map(decode, batch))
+    except UserError as error:
+        raise Refused(str(error)) from error
 
 
 def rows(columns: Mapping[str, Any]) -> list[Row]:
