@@ -2,8 +2,8 @@
 
   python -m experiments.start_up --other=CHECKOUT PHOTOS
 
-The first use of each is not counted. It then captions all the photos in both. The lexicon changes captions on
-purpose, so this checkout's LiteRT route also runs without it. Case and punctuation are ignored.
+The first use of each is not counted. It then captions all the photos in both, and names those whose words
+differ. The lexicon changes captions on purpose, so this checkout's LiteRT route also runs without it.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import time
 
 import vrcda_tf
 from tfrecords_tools.io import photos
+from tfrecords_tools.io.names import some
 from vrcda_tf.naming import lexicon
 from vrcda_tf.runs import shipped
 
@@ -52,14 +53,13 @@ def main() -> None:
     args = parser.parse_args()
     paths = photos.find([args.photos.resolve()])
     turns = [[seconds(checkout, paths[0]) for checkout in (HERE, args.other)] for _ in range(1 + TURNS)]
-    here, other = map(statistics.median, zip(*turns[1:], strict=True))
-    print(f"{here:.1f} s here, and {other:.1f} s in {args.other}: {other / here:.1f} × sooner.", flush=True)
+    here, there = map(statistics.median, zip(*turns[1:], strict=True))
+    print(f"{here:.1f} s here, and {there:.1f} s in {args.other}: {there / here:.1f} × sooner.", flush=True)
     theirs = captions(args.other, *paths)
-    for name, ours in {
-        "As shipped": captions(HERE, *paths),
-        "With no lexicon": without_lexicon(paths),
-    }.items():
-        print(f"{name}: the same caption for {sum(map(str.__eq__, ours, theirs))} of {len(paths)} photos.")
+    routes = {"As shipped": captions(HERE, *paths), "With no lexicon": without_lexicon(paths)}
+    for name, ours in routes.items():
+        changed = [path for path, one, other in zip(paths, ours, theirs, strict=True) if one != other]
+        print(f"{name}, of {len(paths)} photos, these have other words: {some(changed)}.")
 
 
 if __name__ == "__main__":

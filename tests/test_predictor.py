@@ -94,6 +94,16 @@ def test_neither_neighbours_nor_padding_change_a_caption(options):
         assert not together["attention"].numpy()[image, :, count:].any()
 
 
+def test_a_rounding_error_in_the_features_keeps_the_samples_and_another_image_does_not():
+    model, mask = make_model("updown"), np.ones((20, 49), bool)
+    regions = np.random.default_rng(0).random((20, 49, model.channels)).astype(np.float16)
+    nudged = regions.copy()
+    nudged[:, 0, 0] = np.nextafter(nudged[:, 0, 0], np.float16(1))
+    sample = predictor(model, temperature=5.0, n_best=4).captions
+    one, other = ([*map(tuple, sample(x, mask)["captions"].numpy())] for x in (regions, nudged))
+    assert one == other and len(set(one)) == 20
+
+
 def test_the_draft_in_training_is_the_draft_in_use():
     model, batch = make_model(spread=2), tiny.make_batch(images=12)
     plain, noisy = (model.prepare(*batch[:2], random).draft for random in (None, RandomKey("any", 5)))

@@ -222,10 +222,16 @@ def _average(log_probs: list[tf.Tensor]) -> tf.Tensor:
 
 
 def _draws(regions: tf.Tensor, mask: tf.Tensor, seed: int, shape: list[int]) -> tf.Tensor:
-    """Uniform numbers [B, *shape], keyed by each image's own features so that its neighbours don't matter."""
-    bits = tf.where(mask[..., None], tf.cast(tf.bitcast(regions, tf.int16), tf.int64), 0)
+    """Uniform numbers [B, *shape], keyed by each image's own features so that its neighbours don't matter.
+
+    The key is three rounded means, which the rounding errors of another runtime seldom change.
+    """
+    sizes = tf.where(mask[..., None], tf.abs(tf.cast(regions, tf.float32)), 0.0)
+    count = tf.reduce_sum(tf.cast(mask, tf.float32), 1, keepdims=True) * regions.shape[-1]
+    means = tf.stack([tf.reduce_sum(sizes[..., n::3], [1, 2]) for n in range(3)], -1) / count
+    bits = tf.cast(tf.bitcast(tf.cast(means, tf.float16), tf.int16), tf.int64)
     return tf.map_fn(
         lambda key: tf.random.stateless_uniform(shape, tf.stack([seed, key])),
-        tf.reduce_sum(bits, [1, 2]),
+        tf.reduce_sum(bits * tf.constant([1, 2**16, 2**32], tf.int64), 1),
         fn_output_signature=tf.TensorSpec(shape),
     )
