@@ -178,6 +178,14 @@ def test_two_runs_lie_side_by_side(single, pair, visit):
     assert left.get_by_role("radio", checked=True).count() == 0
 
 
+def test_each_of_two_runs_is_labelled_on_a_phone(pair, visit):
+    page = visit(pair, 390, 720)
+    page.locator(".card img").first.click()
+    for letter, heading in zip("AB", page.locator("dialog section h3").all(), strict=True):
+        expect(heading.locator(".badge")).to_be_visible()
+        assert heading.inner_text().startswith(letter)
+
+
 @pytest.mark.parametrize("width", [320, 390, 768])
 def test_nothing_is_wider_than_a_small_screen(single, pair, visit, width):
     for path in (single, pair):

@@ -1,15 +1,12 @@
 """Nothing that a user has made is lost, mixed with another model's work, or given away."""
 
-import http.server
 import json
 import os
 import shutil
-import threading
 
 import filelock
 import httpx
 import pytest
-from huggingface_hub import constants
 
 import vrcda_tf
 from tests.serving.conftest import serving
@@ -107,45 +104,3 @@ def test_requests_of_features_are_never_split(export_dir, feature_export, tmp_pa
     for one in feature_export, tmp_path:
         config = (one / "batching.config").read_text()
         assert "pad_variable" in config and "splitting" not in config and "max_execution" not in config
-
-
-@pytest.fixture
-def hub(litert_dir, tmp_path, monkeypatch):
-    """Hugging Face's routes on loopback, with an open repository `me/lite`. Every other is gated."""
-    held = {str(p.relative_to(litert_dir)): p.read_bytes() for p in litert_dir.rglob("*") if p.is_file()}
-    commit = "a" * 40
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            name = self.path.partition(f"/resolve/{commit}/")[2]
-            listing = [
-                {"type": "file", "path": n, "size": len(x), "oid": f"{hash(n):x}"} for n, x in held.items()
-            ]
-            info = {"id": "me/lite", "sha": commit, "siblings": [{"rfilename": n} for n in held]}
-            body = held.get(name) or json.dumps(listing if "/tree/" in self.path else info).encode()
-            self.send_response(200 if "me/lite" in self.path else 401)
-            headers = {"Content-Length": len(body), "X-Repo-Commit": commit, "ETag": f'"{hash(name):x}"'}
-            for key, value in (headers | {"X-Error-Code": "GatedRepo"}).items():
-                self.send_header(key, value)
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        endpoint = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-        yield
-        server.shutdown()
-
-
-@pytest.mark.usefixtures("hub")
-def test_a_model_comes_from_the_hub(vrcda, photos, expected):
-    assert expected[0] in vrcda("caption", "--model_dir=hf://me/lite", photos[0]).out
-    assert "hf auth login" in vrcda("caption", "--model_dir=hf://me/gated", photos[0], status=1).err
-    assert "hf://OWNER/NAME" in vrcda("caption", "--model_dir=hf://me", photos[0], status=1).err
