@@ -176,7 +176,7 @@ def test_killed_and_simultaneous_processes(prepare, flags, out, tmp_path):
     prepare(f"--out_dir={tmp_path / 'alone'}")
     arguments = ["prepare", *flags, f"--out_dir={out}"]
     dying = (
-        "import os; from tfrecords_tools import writer; from vrcda_tf.cli.main import main;"
+        "import os; from tfrecords_tools.records import writer; from vrcda_tf.cli.main import main;"
         "writer.FolderWriter.install = lambda *_: os.kill(os.getpid(), 9); main()"
     )
     assert subprocess.run([sys.executable, "-c", dying, *arguments]).returncode == -signal.SIGKILL

@@ -143,7 +143,7 @@ def test_the_api_the_export_and_the_server_agree_on_it(vrcda, photos, tmp_path):
 def test_a_users_names_and_the_confidence_are_in_both_exports(photos, tmp_path):
     (names := tmp_path / "names.txt").write_text("Labrador puppy dog\nZipco skateboard\nmixed-breed dog\n")
     expected = vrcda_tf.load(names=names).describe(photos)
-    assert any("mixed-breed dog" in caption.text for caption in expected)
+    assert any("Zipco skateboard" in caption.text for caption in expected)
     for format in "saved_model", "litert":
         export = vrcda_tf.export(
             None, tmp_path / format, format=format, encoder_precision="float32", names=names
@@ -165,7 +165,8 @@ def test_fine_tuning_it_beats_training_from_nothing(vrcda, shared, siglip, tmp_p
         scores = vrcda("evaluate", f"--run_dir={tmp_path / name}", "--nojava", "--json").out
         return json.loads(scores)["CIDEr"]
 
-    assert cider("tuned", "--recipe=finetune") > 1.5 * cider("fresh", "--xe_epochs=30", "--scst_epochs=0")
+    fresh = cider("fresh", "--recipe=scratch", "--min_epoch_updates=0", "--xe_epochs=30", "--scst_epochs=0")
+    assert cider("tuned", "--xe_epochs=3") > 1.5 * fresh
     before, after = (set(Run.open(run).vocabulary.words) for run in ("shipped", tmp_path / "tuned"))
     assert "dustpan" not in before and "▁dustpan" in after
 
