@@ -46,15 +46,15 @@ def trace(data_dir, model, tuned_blocks="0"):
     with mock.patch.object(devices, "_strategy", return_value=stub_strategy()):
         tpu = devices.Devices(Hardware(tpu="stub", steps_per_call=2))
     config = ModelConfig(model, width=8, chunk=2, heads=2, depth=1, max_words=5)
-    request = run_setup.TrainingJob(
+    job = run_setup.TrainingJob(
         "unused",
-        TrainingData.open(data_dir),
+        TrainingData.open([data_dir]),
         config,
         Training(baseline="greedy", tune_encoder=int(tuned_blocks)),
         {},
     )
-    run, words = run_setup.plan(request)
-    own = trainer.Trainer(run, request.data, corpus.encode(words, run.vocabulary), tpu)
+    run, text = run_setup.plan(job)
+    own = trainer.Trainer(run, job.data, corpus.encode(text.tokens, run.vocabulary), tpu)
     found = {"policy": own.model.dtype_policy.name}
     for phase in ("xe", "scst"):
         steps, _ = own.steps(phase)
@@ -62,8 +62,8 @@ def trace(data_dir, model, tuned_blocks="0"):
         plan = tf.constant(2), tf.constant([0, 1]), *[tf.zeros([2])] * 3, tf.constant(0.0)
         found[phase] = op_types(steps._run.get_concrete_function(batches, *plan))
 
-    forward = trainer.Validation(own.model, run.vocabulary, request.data, tpu, own.tuning).forward
-    size = request.data.main.pixel_size
+    forward = trainer.Validation(own.model, run.vocabulary, job.data, tpu, own.tuning).forward
+    size = job.data.main.pixel_size
     arrays = (
         np.zeros((4, *size, 3), "f4") if own.tuning else np.zeros((4, run.regions, run.channels), "f2"),
         np.ones((4, run.regions), bool),
