@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=8)
     args = parser.parse_args()
 
-    data = TrainingData.open(args.data_dir)
+    data = TrainingData.open([args.data_dir])
     for model, settings in itertools.product(args.models, padded_and_chosen(data)):
         print(compiled(data, model, settings)(args.seconds))
 
