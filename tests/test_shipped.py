@@ -16,6 +16,7 @@ from experiments.ship import MAX_BYTES, ship
 from experiments.shipped import blanks
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
+from tfrecords_tools.io import paths
 from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.text.word_lists import FUNCTION_WORDS
 from vrcda_tf.runs import photo_keys, shipped, weights
@@ -43,6 +44,19 @@ def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, t
     (tmp_path / "found.jsonl").write_text(vrcda("caption", "--json", *photos).out)
     files = f"--results={tmp_path / 'found.jsonl'}", f"--references={shared / 'flickr8k/Flickr8k.token.txt'}"
     assert json.loads(vrcda("score", *files, "--nojava", "--json").out)["CIDEr"] > 0.5
+
+
+def test_its_conversion_is_kept_and_a_damaged_one_changes_no_caption(vrcda, photos, tmp_path, monkeypatch):
+    converted = vrcda("caption", *photos[:4])
+    assert "Converting" not in vrcda("caption", photos[0]).err
+
+    [kept] = pathlib.Path(paths.cache_folder()).glob("shipped-float32-*")
+    damaged = shutil.copytree(kept, tmp_path / kept.name, ignore=shutil.ignore_patterns("*.tflite"))
+    (damaged / "1/model.tflite").write_bytes(b"cut short")
+    monkeypatch.setenv("VRCDA_CACHE", str(tmp_path))
+    in_tensorflow = vrcda("caption", *photos[:4])
+    assert in_tensorflow.out == converted.out
+    assert "is damaged" in in_tensorflow.err and not damaged.exists()
 
 
 def test_its_gate_is_open_and_higher_for_function_words(photos):

@@ -147,12 +147,23 @@ def _model(
 ) -> contextlib.AbstractContextManager[Model]:
     if request.server is not None:
         return vrcda_tf.Client(request.server, request.batch_size, request.timeout, request.retries)
-    model_dir = local.model_dir
     is_as_shipped = local == Local(encoder_precision=local.encoder_precision) and not decoding
-    if is_as_shipped and request.features is None:
-        model_dir = exporter.shipped_export(local.encoder_precision or "float32", vrcda_tf.__version__)
-    settings = dataclasses.asdict(dataclasses.replace(local, model_dir=model_dir))
+    if is_as_shipped and request.features is None and (model := _converted_shipped(request, local)):
+        return contextlib.nullcontext(model)
+    settings = dataclasses.asdict(local)
     return contextlib.nullcontext(api.load(batch_size=request.batch_size, **settings, **decoding))
+
+
+def _converted_shipped(request: CaptionFlags, local: Local) -> Model | None:
+    """The shipped model from its LiteRT export in the cache, if that is the quicker way and it loads."""
+    if not (folder := exporter.shipped_export(local.encoder_precision or "float32", vrcda_tf.__version__)):
+        return None
+    try:
+        return api.load(folder, batch_size=request.batch_size)
+    except (UserError, OSError):
+        log.info(f"The converted model in {folder} is damaged. The next use converts it again.")
+        files.remove(folder)
+        return None
 
 
 def _with_progress(results: Iterator[Any], total: int, request: CaptionFlags) -> Iterator[Any]:
