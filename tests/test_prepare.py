@@ -435,7 +435,7 @@ def test_mistakes_are_explained_and_leave_no_folder(prepare, imports, out, tmp_p
         "--shard_size=0": "from 1 to",
         "--jobs=2": "its own --job",
         "--job=1": "its own --job",
-        "--out_dir=nowhere://data": "cannot write",
+        "--out_dir=nowhere://data": "cannot open",
     }.items():
         assert cause in prepare(flag, status=1).err
     assert "absent.tsv does not exist" in imports(f"--features={tmp_path}/absent.tsv", status=1).err

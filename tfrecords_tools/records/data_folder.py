@@ -34,7 +34,7 @@ def read_plan(folder: str) -> dict[str, Any]:
     try:
         return upgrade.plan(storage.read_manifest(path, FORMAT_VERSION)) if files.exists(path) else {}
     except OSError as error:
-        raise UserError(f"vrcda cannot write to {folder}: {error.strerror}") from error
+        raise UserError(f"vrcda cannot open {folder}: {error.strerror}") from error
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,13 +3,12 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import tqdm
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from tfrecords_tools.io import files, paths, process, storage
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.terminal import image_bar
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import results, stored
@@ -22,6 +21,7 @@ from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint, NamesFile, Precision
 
 if TYPE_CHECKING:
+    from tfrecords_tools.records.pipeline import Images
     from vrcda_tf.inference.predictor import Predictor
 
 BATCH_SIZE = 256 if process.has_nvidia_gpu() else 32
@@ -117,11 +117,11 @@ def caption_split(predictor: "Predictor", data: DataFolder, split: str) -> list[
     return [[caption.decode() for caption in row] for batch in found for row in batch["captions"].numpy()]
 
 
-def batches(predictor: "Predictor", data: DataFolder, split: str) -> Iterator[Any]:
-    """A split's `pipeline.Images` in order, with a progress bar."""
+def batches(predictor: "Predictor", data: DataFolder, split: str) -> Iterator["Images"]:
+    """A split's images in order, with a progress bar on a terminal."""
     from tfrecords_tools.records import pipeline
 
-    bar = tqdm.tqdm(total=sum(data.shard_lengths.get(split, [])), unit="image", disable=None, leave=False)
+    bar = image_bar(sum(data.shard_lengths.get(split, [])), disable=None, leave=False)
     with pipeline.report_corrupt_shards(data), bar:
         for batch in predictor.read(data, split, BATCH_SIZE):
             yield batch
