@@ -2,8 +2,9 @@
 
   python -m experiments.start_up --other=CHECKOUT PHOTOS
 
-The first use of each is not counted. It then captions all the photos in both, and names those whose words
-differ. The lexicon changes captions on purpose, so this checkout's LiteRT route also runs without it.
+The first use of each is not counted. It then names the photos whose words differ from those that this
+checkout writes in TensorFlow, and from the other checkout's. The lexicon changes captions on purpose, so the
+second comparison is also made without it.
 """
 
 import argparse
@@ -55,10 +56,14 @@ def main() -> None:
     turns = [[seconds(checkout, paths[0]) for checkout in (HERE, args.other)] for _ in range(1 + TURNS)]
     here, there = map(statistics.median, zip(*turns[1:], strict=True))
     print(f"{here:.1f} s here, and {there:.1f} s in {args.other}: {there / here:.1f} × sooner.", flush=True)
-    theirs = captions(args.other, *paths)
-    routes = {"As shipped": captions(HERE, *paths), "With no lexicon": without_lexicon(paths)}
-    for name, ours in routes.items():
-        changed = [path for path, one, other in zip(paths, ours, theirs, strict=True) if one != other]
+    ours, theirs = captions(HERE, *paths), captions(args.other, *paths)
+    comparisons = {
+        "Against TensorFlow": (ours, captions(HERE, f"--model_dir={shipped.NAME}", *paths)),
+        "Against the other checkout": (ours, theirs),
+        "Against it, with no lexicon": (without_lexicon(paths), theirs),
+    }
+    for name, pair in comparisons.items():
+        changed = [path for path, one, other in zip(paths, *pair, strict=True) if one != other]
         print(f"{name}, of {len(paths)} photos, these have other words: {some(changed)}.")
 
 
