@@ -128,7 +128,7 @@ def test_a_stray_caption_is_left_out_and_the_others_are_whole(tiny_data, tmp_pat
     data = make_data(tmp_path / "photos", [*["A dog."] * 30, long, "stray " * 1200], tiny_data)
     run = vrcda_tf.train(data, tmp_path / "run", **QUICK)
     said = capsys.readouterr().err
-    assert "1 training caption(s) are left out" in said and "31.png" in said and " cuts " not in said
+    assert "leaves out 1 caption for" in said and "31.png" in said and " cuts " not in said
     assert 60 <= run.config.steps <= 75 and "▁stray" not in run.vocabulary.ids
     assert vrcda_tf.train(data, run, xe_epochs=2).config == run.config
 

@@ -7,6 +7,7 @@ import os
 import tensorflow as tf
 
 from tfrecords_tools.io.process import cores, has_nvidia_gpu
+from tfrecords_tools.io.terminal import quantity
 
 
 def enable_memory_growth() -> None:
@@ -31,7 +32,7 @@ def has_accelerator() -> bool:
 
 def describe_cpu() -> str:
     """A phrase such as "the CPU (8 cores)"."""
-    return f"the CPU ({cores()} core{'s' * (cores() > 1)})"
+    return f"the CPU ({quantity(cores(), 'core')})"
 
 
 def describe(max_gpus: int | None = None) -> str:
@@ -47,7 +48,7 @@ def describe(max_gpus: int | None = None) -> str:
     models = collections.Counter(
         tf.config.experimental.get_device_details(gpu).get("device_name", "unknown model") for gpu in gpus
     )
-    counted = [f"{count} GPU{'s' * (count > 1)} ({model})" for model, count in models.items()]
+    counted = [f"{quantity(count, 'GPU')} ({model})" for model, count in models.items()]
     return " and ".join(counted) or describe_cpu()
 
 

@@ -57,7 +57,7 @@ def test_several_folders_are_validated_apart_and_resume_exactly(
     }
     run = vrcda_tf.train(folders, tmp_path / "whole", **settings)
     said = capsys.readouterr().err
-    assert f"8 photo(s) of the val split of {tiny_data.path} are trained on in {uneven.path}" in said
+    assert f"{uneven.path} trains on 8 photos of the val split of {tiny_data.path}" in said
     assert "test split" not in said
     assert (run.data_dir, run.fingerprint) == (tiny_data.path, tiny_data.fingerprint)
     assert [source.weight for source in Run.open(run).sources] == [1, 0.3, 0]

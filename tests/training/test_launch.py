@@ -147,7 +147,7 @@ def test_a_small_run_from_scratch_is_warned_and_shown_the_better_way(vrcda, tiny
     before, _ = said.split("Compiling")
     for part in (
         "192 captions are few",
-        "8 updates are too few",
+        "more than 8 updates",
         "prepare --like=shipped",
         "--recipe=finetune",
         "8 validation photo",
@@ -160,7 +160,7 @@ def test_a_small_run_from_scratch_is_warned_and_shown_the_better_way(vrcda, tiny
     ("captions", "updates", "changes", "expected"),
     [
         (30_000, 375, {}, None),
-        (30_000, 30, {}, "300 updates are too few to train from scratch. Give --xe_epochs=34"),
+        (30_000, 30, {}, "more than 300 updates. Give --xe_epochs=34"),
         (250, 100, {}, "`vrcda prepare --like=shipped` with a new --out_dir, and train a new run with"),
         (250, 4, {"init_from": "shipped"}, None),
     ],

@@ -28,7 +28,7 @@ from tfrecords_tools.records.data_folder import DataFolder
         ("--scst_min_captions=9", "No training image has --scst_min_captions=9"),
         ("--reward=spice", "No reward is named 'spice'"),
         ("--word_vectors=nowhere.txt", "nowhere.txt does not exist"),
-        ("--data_weights=1,2", "2 number(s) for 1 folder(s)"),
+        ("--data_weights=1,2", "2 numbers for 1 folder."),
         ("--data_weights=half", "must be a valid number"),
         ("--data_weights=nan", "must be from 0"),
         ("--data_weights=0", "nothing to train on"),

@@ -229,7 +229,7 @@ def test_data_without_pixels_is_refused_with_the_remedy(vrcda, prepared, tuned, 
 
 def test_other_mistakes_are_named_and_write_nothing(vrcda, data, tuned, tmp_path):
     too_many = runs.command(data, tmp_path / "new", "--tune_encoder=4")
-    assert "more than the 3 block(s)" in vrcda(*too_many, status=1).err
+    assert "more than this encoder's 3 blocks" in vrcda(*too_many, status=1).err
     assert not [*tmp_path.iterdir()]
     changed = runs.command(data, tuned.path, *TUNED, "--tune_encoder=1")
     assert "trained with --tune_encoder=2, not 1" in vrcda(*changed, status=1).err

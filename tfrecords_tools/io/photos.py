@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import PHOTO_SUFFIXES, is_photo
-from tfrecords_tools.io.terminal import log
+from tfrecords_tools.io.terminal import log, quantity
 
 pillow_heif.register_heif_opener()
 
@@ -109,7 +109,7 @@ def _kinds(names: Sequence[str]) -> str:
     """Such as "3 files (2 .mov, 1 .dng)", or nothing."""
     counts = collections.Counter(os.path.splitext(name)[1].lower() or "with no extension" for name in names)
     kinds = [f"{count:,} {suffix}" for suffix, count in counts.most_common(6)] + ["..."] * (len(counts) > 6)
-    return f"{len(names):,} file{'s' * (len(names) > 1)} ({', '.join(kinds)})" if names else ""
+    return f"{quantity(len(names), 'file')} ({', '.join(kinds)})" if names else ""
 
 
 def _is_ordinary_jpeg(image: Image.Image, scans: bytes) -> bool:

@@ -31,10 +31,15 @@ def json_line(value: object) -> str:
     return line if printable(line) == line else json.dumps(value)
 
 
+def quantity(count: int, noun: str) -> str:
+    """A phrase such as "1 photo" or "2,000 photos"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def image_bar(total: int, **options: Any) -> tqdm.tqdm:
     """A progress bar with the rate and the time left. A log file gets an update twice a minute."""
     seconds = 0.2 if sys.stderr.isatty() else 30
-    return tqdm.tqdm(total=total, unit=" images", mininterval=seconds, miniters=1, smoothing=0.05, **options)
+    return tqdm.tqdm(total=total, unit="image", mininterval=seconds, miniters=1, smoothing=0.05, **options)
 
 
 class _AboveProgressBars(logging.Handler):

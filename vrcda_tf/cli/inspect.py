@@ -19,7 +19,7 @@ from tfrecords_tools.annotations import Source
 from tfrecords_tools.annotations.caption_stats import CaptionStats, Counts
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import Size, check_types
-from tfrecords_tools.io.terminal import json_line, printable
+from tfrecords_tools.io.terminal import json_line, printable, quantity
 from tfrecords_tools.text.vocabulary import TokenizerChoice
 from vrcda_tf import options
 from vrcda_tf.evaluation import tables
@@ -125,7 +125,7 @@ def _next_steps(
     prepare = [*_flags(source), *([f"--images={images}"] if images else []), "--out_dir=data"]
     plan = "train from scratch" if train.images >= MANY_PHOTOS else "fine-tune the shipped model"
     return [
-        f"With {train.images:,} training photo{'s' * (train.images > 1)}, these commands {plan}:",
+        f"With {quantity(train.images, 'training photo')}, these commands {plan}:",
         f"  {shlex.join(['vrcda', 'prepare', *prepare])}",
         f"  {shlex.join(['vrcda', 'train', '--data_dir=data', '--run_dir=run', *flags])}",
     ]

@@ -11,7 +11,7 @@ Several jobs share the work with --jobs=N and --job=0, --job=1 and so on.
 from absl import flags as absl_flags
 
 from tfrecords_tools.annotations import Source
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import printable, quantity
 from tfrecords_tools.prepare import Preparation
 from vrcda_tf import api, options
 
@@ -31,4 +31,4 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         print(f"{printable(data.path)}: {counts} images, with {shape}.")
         if data.skipped:
             lack = "a readable photo" if data.encoder else "features"
-            print(f"Skipped {data.skipped:,} captioned image{'s' * (data.skipped > 1)} without {lack}.")
+            print(f"Skipped {quantity(data.skipped, 'captioned image')} without {lack}.")

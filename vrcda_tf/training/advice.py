@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tfrecords_tools.io.names import some
-from tfrecords_tools.io.terminal import printable
+from tfrecords_tools.io.terminal import printable, quantity
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
@@ -48,8 +48,8 @@ def shut_gate(row: Mapping[str, Any], config: ModelConfig) -> str | None:
 def _lengths(text: TrainingText) -> Iterator[str]:
     if text.outliers:
         yield (
-            f"{len(text.outliers):,} training caption(s) are left out, since they are far longer than the "
-            f"others: those of {printable(some(text.outliers))}."
+            f"training leaves out {quantity(len(text.outliers), 'caption')} for being far longer than the "
+            f"others, of these images: {printable(some(text.outliers))}."
         )
     if cut := text.count_cut():
         yield (
@@ -65,7 +65,10 @@ def _too_small(run: Run, data: TrainingData, text: TrainingText, updates_per_epo
     updates, needed = updates_per_epoch * run.training.xe_epochs, MIN_UPDATES // scale
     if updates < needed:
         epochs = -(-needed // updates_per_epoch)
-        yield f"{updates:,} updates are too few to train from scratch. Give --xe_epochs={epochs} or more."
+        yield (
+            f"training from scratch needs more than {quantity(updates, 'update')}. "
+            f"Give --xe_epochs={epochs} or more."
+        )
     if len(captions) < MIN_CAPTIONS // scale:
         again = "run `vrcda prepare --like=shipped` with a new --out_dir, and "
         yield (
@@ -81,9 +84,9 @@ def _weak_validation(data: TrainingData) -> Iterator[str]:
         yield "there is no validation split, so overfitting goes unseen and the last weights are kept."
     elif photos < MIN_VALIDATION_PHOTOS:
         yield (
-            f"CIDEr on {photos} validation photo(s) is mostly noise, so the best weights are chosen partly "
-            f"by chance. It needs {MIN_VALIDATION_PHOTOS} or more: caption more photos, or raise "
-            "`vrcda prepare --val_fraction`."
+            f"CIDEr on {quantity(photos, 'validation photo')} is mostly noise, so the best weights are "
+            f"chosen partly by chance. It needs {MIN_VALIDATION_PHOTOS} or more: caption more photos, or "
+            "raise `vrcda prepare --val_fraction`."
         )
 
 
@@ -97,6 +100,6 @@ def _leaks(data: TrainingData) -> Iterator[str]:
                 and (names := photo_keys.matches(keys, other, split))
             ):
                 yield (
-                    f"{len(names):,} photo(s) of the {split} split of {other.path} are trained on in "
-                    f"{trained.path}, such as {printable(names[0])}. Scores on that split will be too high."
+                    f"{trained.path} trains on {quantity(len(names), 'photo')} of the {split} split of "
+                    f"{other.path}, such as {printable(names[0])}. Scores on that split will be too high."
                 )

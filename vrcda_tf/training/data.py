@@ -9,6 +9,7 @@ import numpy as np
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import quantity
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import DataSource, describe_features
@@ -29,7 +30,8 @@ class TrainingData:
         weights = weights or [float("train" in data.splits) for data in folders]
         require(
             len(weights) == len(folders),
-            f"--data_weights has {len(weights)} number(s) for {len(folders)} folder(s). Give one for each.",
+            f"--data_weights has {quantity(len(weights), 'number')} for {quantity(len(folders), 'folder')}. "
+            "Give one for each.",
         )
         for n, (data, weight) in enumerate(zip(folders, weights, strict=True)):
             require(

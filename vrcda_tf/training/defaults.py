@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools.encoders import EncoderSpec
-from tfrecords_tools.io.terminal import log
+from tfrecords_tools.io.terminal import log, quantity
 from vrcda_tf.models.config import ARCHITECTURE
 from vrcda_tf.runs import recipes, shipped
 from vrcda_tf.runs.settings import Training
@@ -43,7 +43,7 @@ def fits_shipped(data: TrainingData) -> bool:
 
 
 def _suited(data: TrainingData, given: Mapping[str, Any]) -> tuple[str, str]:
-    photos = f"{len(data.images):,} training photo{'s' * (len(data.images) > 1)}"
+    photos = quantity(len(data.images), "training photo")
     if own := [name for name in (*ARCHITECTURE, "word_vectors") if name in given]:
         return "scratch", f"--{own[0]} asks for a model of your own."
     if not fits_shipped(data):

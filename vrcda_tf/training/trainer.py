@@ -13,6 +13,7 @@ import tensorflow as tf
 from tfrecords_tools.devices import unused_gpu_warning
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import quantity
 from tfrecords_tools.records import pipeline
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
@@ -199,8 +200,7 @@ class Trainer:
                 arrays.clear()
                 examples = self.training_set(phase)
                 epoch_steps = examples.steps_per_epoch(settings.images_per_update(phase))
-                length = f"{epoch_steps:,} step{'s' * (epoch_steps > 1)}"
-                devices.say(f"Compiling the {phase} step. An epoch has {length}.")
+                devices.say(f"Compiling the {phase} step. An epoch has {quantity(epoch_steps, 'step')}.")
                 loop = Loop(settings, devices, writer, validate, epoch_steps, received, self._end_epoch)
                 loop.run(progress, steps, optimizer, self.batches(examples, progress))
 
@@ -257,6 +257,6 @@ def _require_even_shares(settings: Training, devices: Devices) -> None:
     for flag, size in {"batch_size": settings.batch_size, "scst_batch_size": scst_size or 0}.items():
         require(
             size % (devices.replicas * passes) == 0,
-            f"--{flag}={size} must be a multiple of the {devices.replicas} device(s) "
+            f"--{flag}={size} must be a multiple of the {quantity(devices.replicas, 'device')} "
             f"times --accumulate={passes}.",
         )

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from tfrecords_tools.encoders import blocks, encoder, views
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import quantity
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.tuned_encoder import PREFIX
 
@@ -27,7 +28,7 @@ class Tuning:
         every = blocks.of(self._encoder.model)
         require(
             run.tuned_blocks <= len(every),
-            f"--tune_encoder={run.tuned_blocks} is more than the {len(every)} block(s) of this encoder.",
+            f"--tune_encoder={run.tuned_blocks} is more than this encoder's {quantity(len(every), 'block')}.",
         )
         owned = every[-run.tuned_blocks :]
         self.variables = {PREFIX + key: weight.value for block in owned for key, weight in block.items()}
