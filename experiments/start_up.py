@@ -2,9 +2,9 @@
 
   python -m experiments.start_up --other=CHECKOUT PHOTOS
 
-The first use of each is not counted. It then names the photos whose words differ from those that this
-checkout writes in TensorFlow, and from the other checkout's. The lexicon changes captions on purpose, so the
-second comparison is also made without it.
+The first use of each is not counted. It then names the photos whose words differ from those of this
+checkout's SavedModel, which is all TensorFlow, and from the other checkout's. The lexicon changes captions on
+purpose, so the second comparison is also made without it.
 """
 
 import argparse
@@ -40,6 +40,11 @@ def seconds(checkout: pathlib.Path, photo: str) -> float:
     return time.perf_counter() - start
 
 
+def in_saved_model(paths: list[str]) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        return captions(HERE, f"--model_dir={vrcda_tf.export(export_dir=scratch).path}", *paths)
+
+
 def without_lexicon(paths: list[str]) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         run = shutil.copytree(shipped.FOLDER, f"{scratch}/run", ignore=shutil.ignore_patterns(lexicon.FILE))
@@ -58,7 +63,7 @@ def main() -> None:
     print(f"{here:.1f} s here, and {there:.1f} s in {args.other}: {there / here:.1f} × sooner.", flush=True)
     ours, theirs = captions(HERE, *paths), captions(args.other, *paths)
     comparisons = {
-        "Against TensorFlow": (ours, captions(HERE, f"--model_dir={shipped.NAME}", *paths)),
+        "Against the SavedModel": (ours, in_saved_model(paths)),
         "Against the other checkout": (ours, theirs),
         "Against it, with no lexicon": (without_lexicon(paths), theirs),
     }
