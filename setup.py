@@ -7,6 +7,7 @@ import re
 from setuptools import find_packages, setup
 
 [VERSION] = re.findall(r'__version__ = "(.+)"', pathlib.Path("vrcda_tf/__init__.py").read_text("utf-8"))
+IS_LIGHT = os.environ.get("VRCDA_LIGHT", "").strip().lower() not in ("", "0", "false", "no", "off")
 
 # All that runs a LiteRT export. `VRCDA_LIGHT=1 pip install .` installs no more.
 LIGHT = [
@@ -57,10 +58,10 @@ setup(
     packages=find_packages(include=["vrcda_tf*", "tfrecords_tools*"]),
     package_data={
         "": ["py.typed", "*.flags", "*.json", "*.html", "*.css", "*.js"],
-        "vrcda_tf.runs.shipped": ["*.np[yz]"],
+        "vrcda_tf.runs.shipped": ["*.np[yz]", "*.txt", "*.tsv"],
     },
     entry_points={"console_scripts": ["vrcda = vrcda_tf.cli.main:main"]},
-    install_requires=LIGHT if os.environ.get("VRCDA_LIGHT") else LIGHT + REST,
+    install_requires=LIGHT if IS_LIGHT else LIGHT + REST,
     extras_require={
         "dev": [
             "build",
