@@ -18,6 +18,7 @@ LIGHT = [
     "huggingface-hub",
     "jinja2",
     "jmespath>=1.0.1",
+    "lxml>=5",
     "numpy",
     "pillow>=11.3",
     "pillow-heif>=1.6",

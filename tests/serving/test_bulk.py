@@ -39,7 +39,7 @@ def image_info(folder):
 
 
 def read(path):
-    with open(path, encoding="utf-8", newline="") as file:
+    with open(path, encoding="utf-8-sig", newline="") as file:
         if str(path).endswith(".csv"):
             return list(csv.DictReader(file))
         return json.load(file) if str(path).endswith(".json") else [json.loads(line) for line in file]
@@ -93,8 +93,8 @@ def test_sidecars_overwrite_nothing_and_read_back(vrcda, folder, photos, expecte
     (folder / "0.txt").write_text("mine")
     shutil.copy(photos[2], folder / "1.jpg")
     batches = watch(monkeypatch, versions.current.servable)
-    assert "Wrote 8 .txt files" in vrcda("caption", "--sidecars", "photos").err
-    assert "9 of 9 photos have a .txt file" in vrcda("caption", "--sidecars", "photos").err
+    assert "Wrote 8 text files" in vrcda("caption", "--sidecars", "photos").err
+    assert "9 of 9 photos have a caption" in vrcda("caption", "--sidecars", "photos").err
     assert batches == [8] and (folder / "7.txt").read_text() == expected[7] + "\n"
     vrcda("caption", "--sidecars", "--out=all.csv", "photos")
     found = {image.name: image.captions for image in annotations.read(annotations.Source(("photos",))).images}

@@ -30,6 +30,33 @@ class TestJobs:
         assert "as it is now" in vrcda("caption", "--out=a.csv", "photos/2.png", status=1).err
         assert (tmp_path / "a.csv").read_text() == corrected
 
+    def test_a_mistyped_path_leaves_a_finished_file_and_a_stopped_job(self, vrcda, tmp_path):
+        vrcda("caption", "--out=a.csv", "photos")
+        (tmp_path / "b.csv.partial").write_text('{"settings": {}}\n')
+        for out in "a.csv", "b.csv":
+            printed = vrcda("caption", f"--out={out}", "--sidecars", "photos/0.png", "fotos", status=1)
+            assert "do not exist: 1 (fotos)" in printed.err
+        assert len(read("a.csv")) == len(os.listdir("photos")) == 8
+        assert sorted(os.listdir()) == ["a.csv", "b.csv.partial", "photos"]
+
+    @pytest.mark.parametrize("out", ["a.csv", "a.json", "a.jsonl"])
+    def test_a_photo_that_now_fails_keeps_its_caption(self, out, vrcda, tmp_path):
+        command = "caption", f"--out={out}", "photos"
+        (tmp_path / "photos/never.jpg").write_text("junk")
+        for _ in range(2):
+            assert "8 of 9 images to" in vrcda(*command, status=1).err
+        os.rename("photos/3.png", "away.png")
+        os.symlink("unplugged/3.png", "photos/3.png")
+        assert "now fail: 1 (photos/3.png)" in vrcda(*command, status=1).err and len(read(out)) == 8
+        os.replace("away.png", "photos/3.png")
+        assert "7 of 9 images are done" in vrcda(*command, status=1).err and len(read(out)) == 8
+
+    @pytest.mark.parametrize("name", ["a.csv", "a.csv.partial", "a.csv.partial.lock"])
+    def test_a_users_file_at_any_of_a_jobs_paths_stays(self, name, vrcda, tmp_path):
+        (tmp_path / name).write_text("mine")
+        assert "did not write it" in vrcda("caption", "--out=a.csv", "photos", status=1).err
+        assert (tmp_path / name).read_text() == "mine"
+
     def test_photos_that_vanish_leave_both_files(self, vrcda, monkeypatch, expected):
         command = "caption", "--out=a.csv", "--batch_size=2", "photos"
         vrcda(*command)
@@ -56,7 +83,7 @@ class TestJobs:
         os.rename("photos/1.png", f"photos/{'x' * 220}.png")
         vrcda("caption", "--sidecars", "photos")
         shutil.copy2("photos/2.png", "photos/0.jpg")
-        assert "Wrote 1 .txt" in vrcda("caption", "--sidecars", "photos").err
+        assert "Wrote 1 text file." in vrcda("caption", "--sidecars", "photos").err
         written = [
             (tmp_path / f"photos/{name}.txt").read_text().strip() for name in ("0", "x" * 220, "0.jpg")
         ]

@@ -17,6 +17,9 @@ from tfrecords_tools.annotations.listing import CaptionedImage, Listing, skipped
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
 
+# What a spreadsheet runs. `vrcda caption` writes a ' before such a cell, and one more if it has some already.
+FORMULA = re.compile(r"'* *[=+\-@\t\r]")
+
 _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 _SAMPLE = 200  # Lines that the separator and the header are judged from, and the most that a cell spans.
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
@@ -73,8 +76,12 @@ def read(path: str, text: str, source: Source) -> Listing:
             bad_rows.append(str(error))
     notes = [f"{path}: the table is read from line {rows[0].line} on."] if above else []
     notes += skipped(bad_rows, len(kept))
-    for index in layout.captions:
-        _expand_lists([values for _, values in kept], index)
+    if "log_prob" in header:  # `vrcda caption` wrote it, so a cell is one caption, and names are none.
+        kept = [(place, [*map(_unescaped, values)]) for place, values in kept]
+        layout = dataclasses.replace(layout, unused=[n for n in layout.unused if not n.startswith("name_")])
+    else:
+        for index in layout.captions:
+            _expand_lists([values for _, values in kept], index)
     listing = columns.read(dataclasses.replace(table, rows=kept), source, layout)
     return dataclasses.replace(listing, notes=[*notes, *listing.notes])
 
@@ -239,6 +246,10 @@ def _require_one_caption(path: str, row: _Row, width: int, ends_in_caption: bool
 
 def _padded(cells: list[str], width: int) -> list[str]:
     return [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
+
+
+def _unescaped(cell: str) -> str:
+    return cell.removeprefix("'") if FORMULA.match(cell) else cell
 
 
 def _expand_lists(rows: list[list[Any]], index: int) -> None:

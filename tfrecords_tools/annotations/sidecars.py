@@ -1,13 +1,15 @@
 """A file of captions beside each photo: `a.txt`, `a.jpg.txt`, `a.caption` or `a.json`."""
 
 import collections
+import contextlib
 import dataclasses
+import functools
 import json
 import os
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 from tfrecords_tools.annotations import columns, records, splits
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
@@ -21,6 +23,14 @@ _SUFFIXES = (".caption", ".txt")  # Where a photo has both, taggers write the se
 
 def is_text(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
+
+
+def is_blank(path: str) -> bool:
+    """Whether a text file holds only white space, as a failed job leaves it."""
+    try:
+        return not files.read_text(path).strip()
+    except (UserError, OSError):
+        return False
 
 
 def pairs(names: Sequence[str]) -> dict[str, str | None]:
@@ -86,47 +96,108 @@ def as_records(samples: dict[str, dict[str, Any]]) -> list[tuple[str, dict[str, 
     ]
 
 
+class Folder:
+    """The sidecars that lie directly in one folder. `vrcda caption --sidecars` asks it what has a caption.
+
+    Args:
+        root: The folder that the names start from.
+        names: The files.
+        source: The settings for reading them.
+    """
+
+    def __init__(self, root: str, names: Sequence[str], source: Source) -> None:
+        self._root, self._names, self._source = root, names, source
+        flagged = {f".{name.strip('. ').lower()}" for name in source.caption_columns}
+        self.preferred, self.other = sorted(_SUFFIXES, key=lambda suffix: suffix not in flagged)
+        self._by_stem = collections.defaultdict(list)
+        for name in sorted(filter(is_text, names), key=lambda name: _suffix(name) != self.preferred):
+            self._by_stem[_stem(name)].append(name)
+        # Where photos have both kinds of text file, the other kind holds tags, and is not read.
+        self.has_both_kinds = any(
+            len({_suffix(name) for name in group if not is_blank(os.path.join(root, name))}) > 1
+            for group in self._by_stem.values()
+            if len(group) > 1
+        )
+
+    @classmethod
+    def at(cls, path: str) -> Self:
+        return cls(path, files.children(path) if files.is_folder(path or ".") else [], Source((path or ".",)))
+
+    @functools.cached_property
+    def suffix(self) -> str:
+        """That of a new text file."""
+        is_only_kind = {_suffix(name) for name in self._names if is_text(name)} == {self.preferred}
+        return self.preferred if self.has_both_kinds or is_only_kind else ".txt"
+
+    def text_files(self, photo: str) -> list[str]:
+        """The files that may hold a photo's captions. The first that is not blank does."""
+        stems = [folded(photo), _stem(photo)] if is_photo(photo) else [folded(photo)]
+        found = [name for stem in stems for name in self._by_stem.get(stem, ())]
+        return [name for name in found if not self.has_both_kinds or _suffix(name) == self.preferred]
+
+    @functools.cached_property
+    def json_captions(self) -> dict[str, tuple[str, ...]]:
+        """The captions in photos' JSON files, which count where a photo has none in a text file."""
+        with contextlib.suppress(UserError):  # They may hold no captions at all.
+            if json_pairs(self._names):
+                images = _read_json(self._root, self._names, self._source).images
+                return {image.name: image.captions for image in images if any(map(str.strip, image.captions))}
+        return {}
+
+    def captions(self, photo: str) -> tuple[str, ...]:
+        texts = (_read_text(os.path.join(self._root, name), self._source) for name in self.text_files(photo))
+        return next(filter(any, texts), None) or self.json_captions.get(photo, ("",))
+
+
 def read(folder: str, names: Sequence[str], source: Source) -> Listing:
     """Reads the sidecars among a folder's files. If the photos are elsewhere, text files name the images."""
-
-    def text_of(file: str | None) -> tuple[str, str]:
-        path = os.path.join(folder, file or "")
-        return files.read_text(path, source.encoding) if file else "", path
-
-    if not any(pairs(names).values()) and (documents := json_pairs(names)):
-        samples = {photo: fields_in(*text_of(file)) for photo, file in documents.items()}
-        samples |= {name: {} for name in names if is_photo(name) and name not in samples}
-        source = dataclasses.replace(source, image_column=source.image_column or "file_name")
-        return records.read("a JSON file for each photo", folder, as_records(samples), source)
+    has_text = any(pairs(names).values())
+    if not has_text and json_pairs(names):
+        return _read_json(folder, names, source)
     require(
         any(map(is_text, names)),
         f"{folder} holds no captions: no caption file, no shards, and no .txt or .json file beside a photo.",
     )
-    names, notes = _of_one_kind(names, source)
-    paired = pairs(names)
-    if not any(paired.values()):
-        paired = {posixpath.splitext(name)[0]: name for name in names if is_text(name)}
-    split_of = splits.of_paths([posixpath.dirname(photo) for photo in paired])
+    grouped = collections.defaultdict(list)
+    for name in names:
+        grouped[posixpath.dirname(name)].append(name)
+    folders = {parent: Folder(folder, group, source) for parent, group in grouped.items()}
+    stems = dict.fromkeys(posixpath.splitext(name)[0] for name in names if is_text(name))
+    homes = {
+        photo: folders[posixpath.dirname(photo)] for photo in (filter(is_photo, names) if has_text else stems)
+    }
     images = [
-        CaptionedImage(photo, photo, split, tuple(captions_in(*text_of(file), source)))
-        for (photo, file), split in zip(paired.items(), split_of, strict=True)
+        CaptionedImage(photo, photo, split, homes[photo].captions(photo))
+        for photo, split in zip(homes, splits.of_paths([*map(posixpath.dirname, homes)]), strict=True)
     ]
-    if unread := sorted(set(filter(is_text, names)) - set(paired.values())):
+    notes = [
+        f"Photos have a .caption and a .txt file. The {both.preferred} files are read, "
+        f"and --caption_columns={both.other[1:]} reads the others in their place."
+        for both in folders.values()
+        if both.has_both_kinds
+    ][:1]
+    owned = {stem for photo in homes for stem in (folded(photo), _stem(photo))}
+    if unread := sorted(name for name in names if is_text(name) and _stem(name) not in owned):
         notes.append(f"Text files with no photo of their own, left out: {some(unread)}.")
     return Listing("a text file for each photo", images, notes)
 
 
-def _of_one_kind(names: Sequence[str], source: Source) -> tuple[Sequence[str], list[str]]:
-    """Where photos have both kinds of text file, the files without one of the kinds, and a note."""
-    if not set.intersection(*({_stem(n) for n in names if n.lower().endswith(end)} for end in _SUFFIXES)):
-        return names, []
-    flagged = {f".{name.strip('. ').lower()}" for name in source.caption_columns}
-    used, other = sorted(_SUFFIXES, key=lambda suffix: suffix not in flagged)
-    note = (
-        f"Photos have a .caption and a .txt file. The {used} files are read, "
-        f"and --caption_columns={other[1:]} reads the others in their place."
-    )
-    return [name for name in names if not name.lower().endswith(other)], [note]
+def _read_text(path: str, source: Source) -> tuple[str, ...]:
+    return tuple(captions_in(files.read_text(path, source.encoding), path, source))
+
+
+def _read_json(folder: str, names: Sequence[str], source: Source) -> Listing:
+    paths = {photo: os.path.join(folder, file) for photo, file in json_pairs(names).items()}
+    samples = {
+        photo: fields_in(files.read_text(path, source.encoding), path) for photo, path in paths.items()
+    }
+    samples |= {name: {} for name in names if is_photo(name) and name not in samples}
+    source = dataclasses.replace(source, image_column=source.image_column or "file_name")
+    return records.read("a JSON file for each photo", folder, as_records(samples), source)
+
+
+def _suffix(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()
 
 
 def _stem(name: str) -> str:

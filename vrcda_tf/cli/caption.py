@@ -2,11 +2,12 @@
 
   vrcda caption dog.jpg
   vrcda caption --model_dir=runs/first --out=captions.csv holiday/
+  vrcda caption --xmp holiday/
   vrcda caption --annotations=image_info_test2014.json --out=results.json test2014/
   vrcda caption --server=http://localhost:8501 --json holiday/
 
 A bad photo is named and the rest go on. The exit status is then 1.
-With --out or --sidecars, running a stopped command again resumes it.
+With --out, --sidecars or --xmp, running a stopped command again resumes it.
 """
 
 import contextlib
@@ -21,13 +22,13 @@ import vrcda_tf
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths, terminal
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.terminal import log
+from tfrecords_tools.io.names import some
+from tfrecords_tools.io.terminal import log, quantity
 from vrcda_tf import api, options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import exporter
 from vrcda_tf.inference.bulk import outputs, sources
-from vrcda_tf.inference.bulk.job import Job
-from vrcda_tf.inference.bulk.outputs import Sidecars
+from vrcda_tf.inference.bulk.job import Job, PartialResults
 from vrcda_tf.inference.bulk.sources import Image
 from vrcda_tf.inference.caption import Ranked
 from vrcda_tf.inference.model import BATCH_SIZE, Model, require_batch_size
@@ -56,9 +57,11 @@ class CaptionFlags:
     out: Annotated[
         str | None, "Write the captions and their scores to a .csv, .jsonl or .json (COCO results) file."
     ] = None
-    sidecars: Annotated[bool, "Write each caption to a .txt file beside its photo, unless it has one."] = (
-        False
-    )
+    sidecars: Annotated[bool, "Write each caption to a .txt file beside a photo that has none."] = False
+    xmp: Annotated[bool, "Write each caption to an XMP sidecar, unless the photo has a description."] = False
+    min_confidence: Annotated[
+        float, "--sidecars and --xmp leave out a caption of a lower confidence. 0 writes them all."
+    ] = DOUBTFUL
     annotations: Annotated[
         tuple[str, ...], "A list of images, with or without captions. Only those are captioned, with its ids."
     ] = ()
@@ -72,11 +75,24 @@ class CaptionFlags:
 
     def __post_init__(self) -> None:
         require_batch_size(self.batch_size)
+        require(0 <= self.min_confidence <= 1, f"--min_confidence is from 0 to 1, not {self.min_confidence}.")
+        require(
+            self.writes_beside or self.min_confidence == DOUBTFUL,
+            "--min_confidence is for --sidecars and --xmp. The other outputs give each caption's confidence.",
+        )
         if self.features is not None:
             require(self.annotations, "--features needs --annotations, which lists the images.")
             require(
-                not self.sidecars, "--sidecars writes beside photos, and --features has none. Give --out."
+                not self.writes_beside, "Sidecars lie beside photos, and --features has none. Give --out."
             )
+
+    @property
+    def writes_beside(self) -> bool:
+        return self.sidecars or self.xmp
+
+    @property
+    def prints_captions(self) -> bool:
+        return self.json or not (self.out or self.writes_beside)
 
 
 def define(flags: absl_flags.FlagValues) -> None:
@@ -98,10 +114,9 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         skipped += isinstance(result, UserError)
         doubtful += isinstance(result, Ranked) and result.is_doubtful
         _print(image, result, request)
-    if doubtful and not _prints_captions(request):
+    if doubtful and request.out and not request.json:
         log.info(f"{doubtful:,} of the captions are doubtful, with a confidence below {DOUBTFUL}.")
-    if job.sidecars:
-        log.info(f"Wrote {job.sidecars.written:,} .txt files. A photo that had one keeps it.")
+    _summarize_sidecars(job)
     require(not skipped, f"Skipped {skipped:,} of {len(job.images):,} photos.")
 
 
@@ -113,6 +128,9 @@ def _plan(request: CaptionFlags, photos: list[str]) -> Job:
         require(not photos, "Give photos or --features, not both.")
     out = None if request.out is None else paths.expand(request.out)
     if out is not None:
+        absent = [photo for photo in photos if not files.exists(paths.expand(photo))]
+        for earlier in filter(files.exists, (out, PartialResults.path_of(out))):
+            require(not absent, f"Paths that do not exist: {some(absent)}. {earlier} is left as it is.")
         outputs.require_usable(out)
     listed = None
     if request.annotations:
@@ -121,15 +139,33 @@ def _plan(request: CaptionFlags, photos: list[str]) -> Job:
         listed = annotations.list_images(annotations.Source(request.annotations))
     if request.features is not None:
         features = sources.Features(request.features, listed or [])
-        return Job(features, features.images, out, None)
+        return Job(features, features.images, out)
     source = sources.Photos(photos, listed)
+    if not request.writes_beside:
+        return Job(source, source.images, out)
+    from vrcda_tf.inference.bulk.sidecars import Sidecars, TextSidecars, XmpSidecars
+
+    sidecars: list[Sidecars] = [TextSidecars()] if request.sidecars else []
+    sidecars += [XmpSidecars()] if request.xmp else []
     images = source.images
-    sidecars = Sidecars() if request.sidecars else None
-    if sidecars and not (out or request.json):  # Nothing else wants the captions of photos that have one.
-        images = [image for image in images if not sidecars.exists(image.name)]
+    if not (out or request.json):  # Nothing else wants the captions of photos that have one.
+        images = [image for image in images if not all(kind.has_caption(image.name) for kind in sidecars)]
         if kept := len(source.images) - len(images):
-            log.info(f"{kept:,} of {len(source.images):,} photos have a .txt file already.")
-    return Job(source, images, out, sidecars)
+            log.info(f"{kept:,} of {len(source.images):,} photos have a caption already.")
+    return Job(source, images, out, sidecars, request.min_confidence)
+
+
+def _summarize_sidecars(job: Job) -> None:
+    for photo, confidence in job.withheld.items():
+        log.info(f"{photo}: Not written, since its caption has a confidence of {confidence:.2f}.")
+    for sidecars in job.sidecars:
+        written = quantity(job.written[sidecars.kind], sidecars.kind)
+        log.info(f"Wrote {written}. A photo that had a caption keeps it.")
+    if job.withheld:
+        log.info(
+            f"Left out {quantity(len(job.withheld), 'doubtful caption')}, with a confidence below "
+            f"{job.min_confidence}. --min_confidence=0 writes those too."
+        )
 
 
 def _results(
@@ -168,30 +204,19 @@ def _converted_shipped(request: CaptionFlags, local: Local) -> Model | None:
 
 def _with_progress(results: Iterator[Any], total: int, request: CaptionFlags) -> Iterator[Any]:
     """A bar with the time left, unless the captions themselves scroll by."""
-    if total < _LONG_JOB or (_prints_captions(request) and sys.stdout.isatty()):
+    if total < _LONG_JOB or (request.prints_captions and sys.stdout.isatty()):
         return results
     return iter(terminal.image_bar(total, iterable=results))
 
 
-def _prints_captions(request: CaptionFlags) -> bool:
-    return request.json or not (request.out or request.sidecars)
-
-
 def _print(image: Image, result: Ranked | UserError, request: CaptionFlags) -> None:
     if request.json:
-        row = outputs.identity(image)
-        if isinstance(result, UserError):
-            row["error"] = str(result)
-        else:
-            row |= {
-                "caption": result.text,
-                **outputs.confidence(result),
-                **outputs.alternatives(result.n_best),
-            }
-        print(terminal.json_line(row), flush=True)
+        row = {"error": str(result)} if isinstance(result, UserError) else outputs.fields(result)
+        row.pop("log_prob", None)
+        print(terminal.json_line(outputs.identity(image) | row), flush=True)
     elif isinstance(result, UserError):
         log.info(f"{image.name}: {result}")
-    elif _prints_captions(request):
+    elif request.prints_captions:
         for caption, _ in result.n_best:
             print(terminal.printable(image.name), terminal.printable(caption), sep="\t", flush=True)
         if result.is_doubtful:

@@ -1,7 +1,7 @@
 """A caption, with what the model did at each word."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,23 +10,43 @@ from vrcda_tf.inference.servable import DOUBTFUL, Row
 _NO_CAPTION = -5e8  # Beam search fills an empty place of its n best with a log-probability of -1e9.
 
 
+class Name(NamedTuple):
+    """A name from the model's list, or the user's, that fits an image."""
+
+    name: str
+    score: float  # From 0 to 1.
+    is_written: bool  # Whether the best caption holds it.
+
+
 def confidence_of(outputs: Row) -> float | None:
     return float(outputs["confidence"]) if "confidence" in outputs else None
 
 
+def names_of(outputs: Row) -> list[Name] | None:
+    """An image's few best names, the best first. None for a model that copies no names."""
+    if "names" not in outputs:
+        return None
+    found = zip(outputs["names"], outputs["name_scores"], outputs["name_is_written"], strict=True)
+    return [Name(name.decode(), float(score), bool(written)) for name, score, written in found if name]
+
+
 @dataclasses.dataclass(frozen=True)
 class Ranked:
-    """An image's n best captions, each with its log-probability, and the confidence of the first."""
+    """An image's n best captions, each with its log-probability, and the first's confidence and names."""
 
     n_best: list[tuple[str, float]]
     confidence: float | None = None
+    names: list[Name] | None = None
 
     @classmethod
     def of(cls, outputs: Row) -> "Ranked":
         """From one image's outputs of any signature."""
-        if "captions" in outputs:
-            return cls(Caption.of(outputs).n_best, confidence_of(outputs))
-        return cls([(outputs["caption"].decode(), float(outputs["log_prob"]))], confidence_of(outputs))
+        if "captions" not in outputs:
+            outputs = outputs | {"captions": [outputs["caption"]], "log_probs": [outputs["log_prob"]]}
+        ranked = zip(outputs["captions"], outputs["log_probs"], strict=True)
+        best, *others = ((text.decode(), float(log_prob)) for text, log_prob in ranked)
+        n_best = [best, *(other for other in others if other[1] > _NO_CAPTION)]
+        return cls(n_best, confidence_of(outputs), names_of(outputs))
 
     @property
     def text(self) -> str:
@@ -43,7 +63,8 @@ class Caption:
 
     text: str
     log_prob: float
-    confidence: float | None  # The chance that it names the thing in the photo.
+    confidence: float | None  # The chance that it has no plain error.
+    names: list[Name] | None  # The few that fit the image best.
     n_best: list[tuple[str, float]]  # Captions and their log-probabilities, this one first.
     words: list[str]
     word_log_probs: np.ndarray  # [T]
@@ -67,13 +88,12 @@ class Caption:
         def per_word(name: str) -> Any:
             return outputs[name][: len(words)] if name in outputs else None
 
-        ranked = zip(outputs["captions"], outputs["log_probs"], strict=True)
-        best, *others = ((text.decode(), float(log_prob)) for text, log_prob in ranked)
-        drafts = "draft" in outputs
+        ranked, drafts = Ranked.of(outputs), "draft" in outputs
         return cls(
-            *best,
-            confidence=confidence_of(outputs),
-            n_best=[best, *(other for other in others if other[1] > _NO_CAPTION)],
+            *ranked.n_best[0],
+            confidence=ranked.confidence,
+            names=ranked.names,
+            n_best=ranked.n_best,
             words=words,
             word_log_probs=per_word("word_log_probs"),
             attention=per_word("attention"),

@@ -89,7 +89,7 @@ class Service:
     async def _caption(self, request: Request) -> Response:
         async with self._photo(request) as (servable, photo):
             [row] = await self._captioning.predict(servable, DEFAULT, [photo])
-        return JSONResponse(wire.as_json(row))
+        return JSONResponse(wire.as_caption(row))
 
     async def _explain(self, request: Request) -> Response:
         """From a photo to what the page draws."""

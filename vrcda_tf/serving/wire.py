@@ -6,12 +6,11 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import inputs
+from vrcda_tf.inference.caption import names_of
 from vrcda_tf.inference.export_folder import MODEL_NAME
 from vrcda_tf.inference.servable import DEFAULT, NO_PHOTOS, Row, Servable
 from vrcda_tf.serving.limits import TooLarge
@@ -62,6 +61,13 @@ class Prediction:
 def as_json(row: Row) -> dict[str, Any]:
     """One image's outputs, as strings, numbers and lists."""
     return {name: _plain(value) for name, value in row.items()}
+
+
+def as_caption(row: Row) -> dict[str, Any]:
+    """The answer of /caption, in which each name is an object."""
+    answer = {key: value for key, value in as_json(row).items() if not key.startswith("name")}
+    names = names_of(row)
+    return answer if names is None else answer | {"names": [name._asdict() for name in names]}
 
 
 def refuse_decoding_options(names: Iterable[str]) -> None:
@@ -120,4 +126,4 @@ def _bytes(value: Any) -> bytes:
 def _plain(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode()
-    return [_plain(item) for item in value] if value.dtype == np.object_ else value.tolist()
+    return [_plain(item) for item in value] if value.dtype.kind in "OS" else value.tolist()

@@ -1,13 +1,14 @@
 """Captions a source's images into the files that were asked for, and resumes where it stopped."""
 
+import collections
 import contextlib
 import dataclasses
 import itertools
 import json
 import os
 import pathlib
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import filelock
 
@@ -15,12 +16,15 @@ from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.terminal import log
 from vrcda_tf.inference.bulk import outputs
-from vrcda_tf.inference.bulk.outputs import Sidecars
 from vrcda_tf.inference.bulk.sources import Image, Source
-from vrcda_tf.inference.caption import Ranked
+from vrcda_tf.inference.caption import Name, Ranked
 from vrcda_tf.inference.model import Model
 
+if TYPE_CHECKING:
+    from vrcda_tf.inference.bulk.sidecars import Sidecars
+
 Results = Iterator[tuple[Image, Ranked | UserError]]
+_FOREIGN = "exists, and `vrcda caption` did not write it. Remove it, or give another --out."
 _SAME_MODEL = 0.02  # How far one model's log-probability of one caption may differ between two machines.
 
 
@@ -29,7 +33,12 @@ class Job:
     source: Source
     images: list[Image]  # Those of the source's that are to be captioned.
     out: str | None
-    sidecars: Sidecars | None
+    sidecars: "Sequence[Sidecars]" = ()
+    min_confidence: float = 0.0  # Of a caption that is written beside its photo.
+
+    def __post_init__(self) -> None:
+        self.written = collections.Counter[str]()  # Sidecars, by their kind.
+        self.withheld: dict[str, float] = {}  # The confidence of each photo's caption that was too low.
 
     def run(self, model: Model, flags: Mapping[str, Any]) -> Results:
         """Yields each image's captions or its error, and at the end writes `out`.
@@ -41,11 +50,24 @@ class Job:
         results = self._into(self.out, model, flags) if self.out else self.source.caption(model, self.images)
         for image, result in results:
             try:
-                if self.sidecars and not isinstance(result, UserError):
-                    self.sidecars.write(image.name, result.text)
+                if isinstance(result, Ranked):
+                    self._write_beside(image.name, result)
             except UserError as error:
                 result = error
             yield image, result
+
+    def _write_beside(self, photo: str, caption: Ranked) -> None:
+        for sidecars in self.sidecars:
+            if sidecars.has_caption(photo):
+                continue
+            if caption.confidence is not None and caption.confidence < self.min_confidence:
+                self.withheld[photo] = caption.confidence
+                continue
+            try:
+                sidecars.write(photo, caption)
+            except OSError as error:
+                raise UserError(f"Its {sidecars.kind} cannot be written: {error.strerror}.") from None
+            self.written[sidecars.kind] += 1
 
     def _into(self, out: str, model: Model, flags: Mapping[str, Any]) -> Results:
         with PartialResults.locked(out, self._identity(model, flags)) as partial:
@@ -72,6 +94,7 @@ class Job:
                         done[image] = result
                     yield image, result
             if done:
+                outputs.require_no_loss(out, [image for image in keys if image not in done])
                 outputs.write(out, {image: done[image] for image in keys if image in done})
                 log.info(f"Wrote the captions of {len(done):,} of {len(keys):,} images to {out}.")
             partial.remove()
@@ -101,17 +124,22 @@ class PartialResults:
             f"{self.path} holds captions from another model or other options. Run the command that began it "
             "to finish it, or remove that file to start again.",
         )
-        self.done = {
-            row["key"]: Ranked([*map(tuple, row["captions"])], row.get("confidence")) for row in rows
-        }
+        self.done = {row["key"]: _ranked(row) for row in rows}
         lines = [identity, *rows]  # Written anew, without any half line.
         storage.write_bytes(self.path, "".join(json.dumps(line) + "\n" for line in lines).encode())
+
+    @staticmethod
+    def path_of(out: str) -> str:
+        """A remote file's partial file is in the current folder."""
+        return f"{os.path.basename(out) if files.is_remote(out) else out}.partial"
 
     @classmethod
     @contextlib.contextmanager
     def locked(cls, out: str, identity: Mapping[str, Any]) -> Iterator[Self]:
-        """The partial file of `out`, for one job at a time. A remote file's is in the current folder."""
-        path = f"{os.path.basename(out) if files.is_remote(out) else out}.partial"
+        """The partial file of `out`, for one job at a time."""
+        path = cls.path_of(out)
+        is_foreign = os.path.exists(f"{path}.lock") and os.path.getsize(f"{path}.lock")
+        require(not is_foreign, f"{path}.lock {_FOREIGN}")
         try:
             held = filelock.FileLock(f"{path}.lock").acquire(timeout=0)
         except filelock.Timeout:
@@ -129,7 +157,7 @@ class PartialResults:
         return is_alike and abs(identity["probe"] - self._identity["probe"]) < _SAME_MODEL
 
     def add(self, key: str, ranked: Ranked) -> None:
-        row = {"key": key, "captions": ranked.n_best, "confidence": ranked.confidence}
+        row = {"key": key, "captions": ranked.n_best, "confidence": ranked.confidence, "names": ranked.names}
         with open(self.path, "a") as file:
             file.write(json.dumps(row) + "\n")
 
@@ -138,12 +166,14 @@ class PartialResults:
 
     def _read(self) -> list[dict[str, Any]]:
         content = pathlib.Path(self.path).read_bytes() if os.path.exists(self.path) else b""
-        require(
-            content.startswith(b'{"settings"') or not content,
-            f"{self.path} exists, and `vrcda caption` did not write it. Remove it, or give another --out.",
-        )
+        require(content.startswith(b'{"settings"') or not content, f"{self.path} {_FOREIGN}")
         lines = []
         with contextlib.suppress(ValueError):  # A job that was killed may have left half a line.
             for line in content.splitlines():
                 lines.append(json.loads(line))
         return lines
+
+
+def _ranked(row: Mapping[str, Any]) -> Ranked:
+    names = row.get("names")
+    return Ranked([*map(tuple, row["captions"])], row.get("confidence"), names and [*map(Name._make, names)])

@@ -1,25 +1,22 @@
-"""Where captions go: a CSV, JSON lines or COCO results file, or a text file beside each photo."""
+"""The file of `--out`: CSV, JSON lines or COCO results."""
 
-import collections
 import contextlib
 import csv
-import functools
 import io
 import json
 import os
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools.io import files, paths, storage
-from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.names import folded, is_photo
+from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.names import normalized, some
 from tfrecords_tools.io.storage import short_digest
 from vrcda_tf.inference.bulk.sources import Image
 from vrcda_tf.inference.caption import Ranked
 
 Captions = Mapping[Image, Ranked]
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def require_usable(path: str) -> None:
@@ -34,14 +31,40 @@ def require_usable(path: str) -> None:
         require(os.access(folder, os.W_OK), f"{folder} cannot be written to. Give --out another folder.")
 
 
+def require_no_loss(path: str, failed: Sequence[Image]) -> None:
+    """Refuses to replace a file that holds the caption of an image that could not be captioned this time."""
+    if not (failed and files.exists(path) and files.size(path)):
+        return
+    from tfrecords_tools import annotations
+
+    rows = annotations.listing_of(path, annotations.Source((path,), caption_columns=("caption",))).images
+    held = {normalized(row.name) for row in rows}
+    lost = [image.name for image in failed if held & {normalized(image.name), str(image.id)}]
+    require(
+        not lost,
+        f"{path} is left as it is, since it has captions of images that now fail: {some(lost)}. Mend those "
+        f"or remove {path}, and the same command finishes the job.",
+    )
+
+
 def write(path: str, captions: Captions) -> None:
     """Writes a UTF-8 file that appears whole or not at all."""
     text = _FORMATS[_extension(path)](captions)
     content = text.encode(errors="backslashreplace")  # A file's name may not be UTF-8.
     _require_replaceable(path)
-    storage.write_bytes(path, content)
+    replace(path, content)
     with contextlib.suppress(OSError):  # Without the mark, the file is only kept safe.
         storage.write_bytes(_mark(content), b"")
+
+
+def replace(path: str, content: bytes) -> None:
+    """Writes a file whole. One that exists keeps its permissions, and a link stays a link."""
+    exists = not files.is_remote(path) and os.path.lexists(path)
+    require(not exists or os.access(path, os.W_OK), f"{path} is read-only, or a broken link.")
+    with storage.writing(os.path.realpath(path) if exists else path) as file:
+        if exists:
+            shutil.copymode(path, file.name)
+        file.write(content)
 
 
 def _require_replaceable(path: str) -> None:
@@ -63,53 +86,48 @@ def identity(image: Image) -> dict[str, Any]:
     return {"image": image.name} | ({} if image.id is None else {"image_id": image.id})
 
 
-def confidence(ranked: Ranked) -> dict[str, float]:
-    return {} if ranked.confidence is None else {"confidence": round(ranked.confidence, 3)}
-
-
-def alternatives(n_best: list[tuple[str, float]]) -> dict[str, Any]:
-    """The fields that hold the n best captions, if there are several."""
-    captions, log_probs = zip(*n_best, strict=True)
-    return {"captions": captions, "log_probs": log_probs} if len(n_best) > 1 else {}
-
-
-def _fields(ranked: Ranked) -> dict[str, Any]:
-    n_best = [(caption, round(log_prob, 4)) for caption, log_prob in ranked.n_best]
-    return {"caption": ranked.text, "log_prob": n_best[0][1], **confidence(ranked), **alternatives(n_best)}
+def fields(ranked: Ranked) -> dict[str, Any]:
+    """The fields that hold a caption. What a model lacks is left out, as are the n best if n is 1."""
+    captions, log_probs = zip(*((text, round(log_prob, 4)) for text, log_prob in ranked.n_best), strict=True)
+    row = {"caption": captions[0], "log_prob": log_probs[0]}
+    if ranked.confidence is not None:
+        row["confidence"] = round(ranked.confidence, 3)
+    if ranked.names is not None:
+        row["names"] = [name._replace(score=round(name.score, 3))._asdict() for name in ranked.names]
+    return row | ({"captions": captions, "log_probs": log_probs} if len(captions) > 1 else {})
 
 
 def _json_lines(captions: Captions) -> str:
-    rows = (identity(image) | _fields(ranked) for image, ranked in captions.items())
+    rows = (identity(image) | fields(ranked) for image, ranked in captions.items())
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
 def _coco(captions: Captions) -> str:
     """In ASCII, since COCO's tools open a file in the machine's own encoding."""
     rows = (
-        {"image_id": image.name if image.id is None else image.id, **_fields(ranked)}
+        {"image_id": image.name if image.id is None else image.id, **fields(ranked)}
         for image, ranked in captions.items()
     )
     return "[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n"
 
 
 def _csv(captions: Captions) -> str:
-    """A row for each of the n best captions. A path that starts like a formula gets `./` before it."""
-    rows = [
-        identity(image)
-        | {"image": _as_text(image.name, "./")}
-        | _fields(Ranked([one], None if rank else ranked.confidence))
-        for image, ranked in captions.items()
-        for rank, one in enumerate(ranked.n_best)
-    ]
-    writer = csv.DictWriter(text := io.StringIO(), rows[0])
+    """A row for each of the n best captions. Excel needs the byte-order mark to read UTF-8."""
+    from tfrecords_tools.annotations.delimited import FORMULA
+
+    rows = []
+    for image, ranked in captions.items():
+        source = identity(image) | {"image": f"./{image.name}" if FORMULA.match(image.name) else image.name}
+        best = fields(Ranked(ranked.n_best[:1], ranked.confidence, ranked.names))
+        for rank, name in enumerate(best.pop("names", ()), 1):
+            best |= {f"{key}_{rank}": value for key, value in name.items()}
+        rows += [source | best, *(source | fields(Ranked([other])) for other in ranked.n_best[1:])]
+    writer = csv.DictWriter(text := io.StringIO(), max(rows, key=len))
     writer.writeheader()
-    writer.writerows({name: _as_text(cell) for name, cell in row.items()} for row in rows)
-    return text.getvalue()
-
-
-def _as_text(cell: Any, prefix: str = "'") -> Any:
-    """A cell that a spreadsheet will not take for a formula."""
-    return prefix + cell if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell
+    for row in rows:
+        formulas = {key: cell for key, cell in row.items() if isinstance(cell, str) and FORMULA.match(cell)}
+        writer.writerow(row | {key: f"'{cell}" for key, cell in formulas.items()})
+    return f"\ufeff{text.getvalue()}"
 
 
 def _extension(path: str) -> str:
@@ -117,51 +135,3 @@ def _extension(path: str) -> str:
 
 
 _FORMATS: dict[str, Callable[[Captions], str]] = {".csv": _csv, ".jsonl": _json_lines, ".json": _coco}
-
-
-class Sidecars:
-    """`a.jpg` gets `a.txt`, or `a.jpg.txt` if there is an `a.png` too. No file is ever overwritten."""
-
-    def __init__(self) -> None:
-        self._photos_in = functools.cache(_photos_by_stem)
-        self.written = 0
-
-    def exists(self, photo: str) -> bool:
-        """Where two photos could own `a.txt`, it belongs to the one that was in the folder first."""
-        if files.exists(f"{photo}.txt"):
-            return True
-        if not files.exists(f"{_stem(photo)}.txt"):
-            return False
-        rivals = [other for other in self._namesakes(photo) if not files.exists(f"{other}.txt")]
-        return len(rivals) < 2 or os.path.basename(min(rivals, key=_arrival)) == os.path.basename(photo)
-
-    def write(self, photo: str, caption: str) -> None:
-        """Writes a photo's text file, unless it has one."""
-        if self.exists(photo):
-            return
-        path = f"{photo if len(self._namesakes(photo)) > 1 else _stem(photo)}.txt"
-        try:
-            storage.write_bytes(path, f"{caption}\n".encode())
-        except OSError as error:
-            raise UserError(f"Its .txt file cannot be written: {error.strerror}.") from None
-        self.written += 1
-
-    def _namesakes(self, photo: str) -> list[str]:
-        folder, file = os.path.split(photo)
-        return self._photos_in(folder)[folded(_stem(file))]
-
-
-def _photos_by_stem(folder: str) -> dict[str, list[str]]:
-    found = collections.defaultdict(list)
-    for file in filter(is_photo, files.children(folder) if files.is_folder(folder or ".") else ()):
-        found[folded(_stem(file))].append(os.path.join(folder, file))
-    return found
-
-
-def _arrival(photo: str) -> int:
-    """A copy may keep the time of its last change, but not the time of its inode."""
-    return files.modified(photo) if files.is_remote(photo) else os.stat(photo).st_ctime_ns
-
-
-def _stem(photo: str) -> str:
-    return os.path.splitext(photo)[0]
