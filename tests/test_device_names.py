@@ -4,14 +4,14 @@ import pytest
 import tensorflow as tf
 
 from tfrecords_tools import devices
-from tfrecords_tools.io import process
+from tfrecords_tools.io import gpu
 
 
 @pytest.fixture
 def two_gpus(monkeypatch):
     for name in ("list_physical_devices", "get_visible_devices"):
         monkeypatch.setattr(tf.config, name, lambda kind: ["gpu0", "gpu1"])
-    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda gpu: {"device_name": "A100"})
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda device: {"device_name": "A100"})
 
 
 def test_gpus_are_named_and_counted(two_gpus):
@@ -32,8 +32,9 @@ def test_memory_growth_is_asked_of_each_gpu_even_if_one_has_started(two_gpus, mo
 
 
 def test_a_gpu_that_tensorflow_lacks_is_warned_of_unless_it_was_hidden(tmp_path, monkeypatch):
-    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: [])
-    monkeypatch.setattr(process, "NVIDIA_DEVICE_FILES", str(tmp_path / "nvidia[0-9]*"))
+    for name in ("list_physical_devices", "get_visible_devices"):
+        monkeypatch.setattr(tf.config, name, lambda kind: [])
+    monkeypatch.setattr(gpu, "NVIDIA_DEVICE_FILES", str(tmp_path / "nvidia[0-9]*"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert devices.unused_gpu_warning() is None
     (tmp_path / "nvidia0").touch()

@@ -6,16 +6,17 @@ import os
 
 import tensorflow as tf
 
-from tfrecords_tools.io.process import cores, has_nvidia_gpu
+from tfrecords_tools.io import gpu
+from tfrecords_tools.io.process import cores
 from tfrecords_tools.io.terminal import quantity
 
 
 def enable_memory_growth() -> None:
     """Makes TensorFlow take GPU memory as it needs it, not all at once. Call it before the first op."""
-    for gpu in tf.config.list_physical_devices("GPU"):
+    for device in tf.config.list_physical_devices("GPU"):
         # Once a program has started its GPUs or split them into logical devices, its own choice stands.
         with contextlib.suppress(RuntimeError, ValueError):
-            tf.config.experimental.set_memory_growth(gpu, True)
+            tf.config.experimental.set_memory_growth(device, True)
 
 
 def reuse_cpu_memory() -> None:
@@ -46,7 +47,7 @@ def describe(max_gpus: int | None = None) -> str:
     """
     gpus = tf.config.get_visible_devices("GPU")[:max_gpus]
     models = collections.Counter(
-        tf.config.experimental.get_device_details(gpu).get("device_name", "unknown model") for gpu in gpus
+        tf.config.experimental.get_device_details(one).get("device_name", "unknown model") for one in gpus
     )
     counted = [f"{quantity(count, 'GPU')} ({model})" for model, count in models.items()]
     return " and ".join(counted) or describe_cpu()
@@ -54,7 +55,7 @@ def describe(max_gpus: int | None = None) -> str:
 
 def unused_gpu_warning() -> str | None:
     """A warning if the machine has an NVIDIA GPU that TensorFlow could not load, and otherwise None."""
-    if tf.config.list_physical_devices("GPU") or not has_nvidia_gpu():
+    if gpu.is_usable() or tf.config.list_physical_devices("GPU") or not gpu.has_nvidia_card():
         return None
     return (
         "Warning: this machine has an NVIDIA GPU, but TensorFlow could not load it, so the CPU is used. "

@@ -1,14 +1,16 @@
-"""This process: the cores and GPUs that it may use, and what its native libraries print."""
+"""This process: the cores that it may use, and what its native libraries print."""
 
 import contextlib
-import glob
 import os
 import pathlib
 import re
 import sys
+import threading
 from collections.abc import Iterator
 
-NVIDIA_DEVICE_FILES = "/dev/nvidia[0-9]*"  # The driver makes one for each GPU.
+from tfrecords_tools.io import gpu
+
+is_command = threading.Event()  # Set while a `vrcda` command runs, so that every thread is vrcda's own.
 
 
 def cores() -> int:
@@ -18,7 +20,7 @@ def cores() -> int:
 
 def decoding_threads() -> int:
     """How many photos to decode at once. Each may be held at its full size, and a GPU needs more of them."""
-    return min(cores(), 32 if has_nvidia_gpu() else 8)
+    return min(cores(), 32 if gpu.has_nvidia_card() else 8)
 
 
 def cpu_has_int8() -> bool:
@@ -28,13 +30,19 @@ def cpu_has_int8() -> bool:
 
 
 def has_nvidia_gpu() -> bool:
-    """Whether the machine has one that is not hidden from this process. TensorFlow may still not load it."""
-    return bool(glob.glob(NVIDIA_DEVICE_FILES)) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    return gpu.has_nvidia_card()
 
 
 @contextlib.contextmanager
 def hidden_native_logs() -> Iterator[None]:
-    """Discards all that is written to standard error, even by C++ code that heeds no log level."""
+    """Discards what is written to standard error, even by C++ code that heeds no log level.
+
+    All threads share that stream, so nothing is hidden where a user's program may be writing to it.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main and sys.stderr and (is_command.is_set() or threading.active_count() == 1)):
+        yield
+        return
     sys.stderr.flush()
     saved = os.dup(2)
     try:

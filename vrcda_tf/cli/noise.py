@@ -10,7 +10,7 @@ import types
 import warnings
 from collections.abc import Iterator
 
-from tfrecords_tools.io.process import hidden_native_logs
+from tfrecords_tools.io import process
 
 
 @contextlib.contextmanager
@@ -21,9 +21,11 @@ def hide_start_up_noise() -> Iterator[None]:
     warnings.filterwarnings("ignore", module="keras|tensorflow|google|PIL")
     _log_errors_only()
     sys.meta_path.insert(0, finder := _SilentTensorFlow())
+    process.is_command.set()
     try:
         yield
     finally:
+        process.is_command.clear()
         sys.meta_path.remove(finder)
 
 
@@ -36,7 +38,7 @@ class _SilentTensorFlow(importlib.abc.MetaPathFinder):
             execute = spec.loader.exec_module
 
             def execute_silently(module: types.ModuleType) -> None:
-                with hidden_native_logs():
+                with process.hidden_native_logs():
                     execute(module)
                 _log_errors_only()
 
