@@ -42,8 +42,8 @@ def test_a_conversion_is_cached_and_done_again_if_damaged(tmp_path, cache, capsy
 
     model = photo_set.means(tmp_path)
     assert converts() and not converts()
-    for suffix in ("tflite", "json"):
-        (path,) = cache.glob(f"*.{suffix}")
+    for name in ("model.tflite", "preprocessing.json"):
+        (path,) = cache.glob(f"*/{name}")
         path.write_bytes(path.read_bytes()[:-9])
         assert converts() and not converts()
     assert converts(grid=2)
@@ -60,7 +60,7 @@ def test_an_encoder_that_litert_cannot_express_is_refused_with_the_op(plug_in, c
         UserError, match=r"own.keras cannot be converted.*Erfinv.*--encoder_precision=float32"
     ):
         plug_in(keras.ops.erfinv, precision="int8")
-    assert not cache.exists()
+    assert not [*cache.glob("*/*")]
 
 
 def test_an_unknown_precision_is_refused():

@@ -11,7 +11,7 @@ from tests.serving.runs import untrained
 from tfrecords_tools.records import pipeline
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import caption_split
-from vrcda_tf.exporting import exporter
+from vrcda_tf.exporting import exporter, quick_start
 from vrcda_tf.inference import loading
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.serving import server
@@ -85,6 +85,12 @@ def versions(export_dir):
 @pytest.fixture(scope="session")
 def model(versions):
     return vrcda_tf.Model.of(versions.current.servable, batch_size=3)
+
+
+@pytest.fixture(autouse=True)
+def no_quick_start(monkeypatch):
+    """A test that replaces `loading.load` names no model, and must not convert the shipped one."""
+    monkeypatch.setattr(quick_start, "_runs_in_litert", lambda precision: False)
 
 
 @pytest.fixture

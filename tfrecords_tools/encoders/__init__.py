@@ -1,4 +1,4 @@
-"""Image bytes to regions, for `prepare`, `caption` and `export` alike. TensorFlow is imported by `load`."""
+"""Image bytes to regions, for `prepare`, `caption` and `export` alike. It imports no TensorFlow."""
 
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from tfrecords_tools.encoders.spec import (
     Tuned,
     require_precision,
 )
-from tfrecords_tools.io.process import has_nvidia_gpu
+from tfrecords_tools.io import gpu
 
 if TYPE_CHECKING:
     from tfrecords_tools.encoders.converted import LiteRTEncoder
@@ -43,6 +43,9 @@ def load(
 
 
 def runs_in_litert(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned = None) -> bool:
-    """int8 always does. So does a frozen SigLIP in float32 on a CPU, where TensorFlow is far slower."""
-    is_frozen_siglip = spec.network.startswith("siglip") and not tuned
-    return precision == "int8" or (precision == "float32" and is_frozen_siglip and not has_nvidia_gpu())
+    """int8 always does. On a CPU so does a frozen SigLIP in float32, if the cache can keep its conversion."""
+    from tfrecords_tools.encoders import converted
+
+    if precision == "float32" and spec.network.startswith("siglip") and not tuned:
+        return not gpu.is_usable() and converted.siglip_can_be_kept(spec, precision)
+    return precision == "int8"

@@ -25,6 +25,18 @@ def traceable(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned = Non
     return encoder.load(spec, tuned=tuned)
 
 
+def convert_encoder(network: encoder.Encoder, precision: EncoderPrecision, what: str) -> bytes:
+    """A model from `rgb` [1, height, width, 3] to `regions` and `boxes`. `convert` has the arguments."""
+
+    def encode(rgb: tf.Tensor) -> dict[str, tf.Tensor]:
+        regions, boxes = network.encode_float(rgb)
+        return {"regions": regions, "boxes": boxes}
+
+    one_photo = tf.TensorSpec([1, *network.size, 3], name="rgb")
+    function = tf.function(encode, autograph=False).get_concrete_function(one_photo)
+    return convert(function, network.variables, precision, what)
+
+
 def convert(
     functions: Any, variables: Sequence[tf.Variable], precision: EncoderPrecision, what: str = "The encoder"
 ) -> bytes:

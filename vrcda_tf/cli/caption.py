@@ -24,9 +24,10 @@ from tfrecords_tools.io import files, paths, terminal
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import some
 from tfrecords_tools.io.terminal import log, quantity
-from vrcda_tf import api, options
+from vrcda_tf import options
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.exporting import exporter
+from vrcda_tf.exporting import quick_start
+from vrcda_tf.inference import loading
 from vrcda_tf.inference.bulk import outputs, sources
 from vrcda_tf.inference.bulk.job import Job, PartialResults
 from vrcda_tf.inference.bulk.sources import Image
@@ -47,7 +48,7 @@ class Local:
     checkpoint: Annotated[Checkpoint, "A run's best weights, those of one phase, or the latest."] = "best"
     encoder_precision: Annotated[
         EncoderPrecision | None,
-        "int8 is the fastest on a CPU. By default float32, or what a LiteRT export was written in.",
+        "By default int8 for the shipped model on a CPU, a LiteRT export's own, or else float32.",
     ] = None
     names: NamesFile = None
 
@@ -183,23 +184,9 @@ def _model(
 ) -> contextlib.AbstractContextManager[Model]:
     if request.server is not None:
         return vrcda_tf.Client(request.server, request.batch_size, request.timeout, request.retries)
-    is_as_shipped = local == Local(encoder_precision=local.encoder_precision) and not decoding
-    if is_as_shipped and request.features is None and (model := _converted_shipped(request, local)):
-        return contextlib.nullcontext(model)
-    settings = dataclasses.asdict(local)
-    return contextlib.nullcontext(api.load(batch_size=request.batch_size, **settings, **decoding))
-
-
-def _converted_shipped(request: CaptionFlags, local: Local) -> Model | None:
-    """The shipped model from its LiteRT export in the cache, if that is the quicker way and it loads."""
-    if not (folder := exporter.shipped_export(local.encoder_precision or "float32", vrcda_tf.__version__)):
-        return None
-    try:
-        return api.load(folder, batch_size=request.batch_size)
-    except (UserError, OSError):
-        log.info(f"The converted model in {folder} is damaged. The next use converts it again.")
-        files.remove(folder)
-        return None
+    load = quick_start.load if request.features is None else loading.load
+    servable = load(local.model_dir, decoding, local.checkpoint, local.encoder_precision, local.names)
+    return contextlib.nullcontext(Model.of(servable, request.batch_size))
 
 
 def _with_progress(results: Iterator[Any], total: int, request: CaptionFlags) -> Iterator[Any]:

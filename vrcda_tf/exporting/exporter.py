@@ -1,19 +1,13 @@
-"""Writes a run in either format, and keeps the shipped model's quick start in the user's cache."""
-
-import glob
-import os
+"""Writes a run in either format."""
 
 from tfrecords_tools.encoders import EncoderPrecision
-from tfrecords_tools.io import files, paths, process
+from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import converted
-from tfrecords_tools.io.storage import short_digest
-from tfrecords_tools.io.terminal import log
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import publishing
-from vrcda_tf.inference import export_folder, loading
+from vrcda_tf.inference import loading
 from vrcda_tf.inference.export_folder import Export, Format
-from vrcda_tf.runs import shipped
 from vrcda_tf.runs.settings import Checkpoint
 
 
@@ -76,28 +70,3 @@ def _require_supported(format: Format, precision: EncoderPrecision | None, optio
         "LiteRT has no op for seeded sampling. Leave out --sample, --temperature, --top_k and --top_p, "
         "or export a SavedModel.",
     )
-
-
-def shipped_export(precision: EncoderPrecision, version: str) -> str | None:
-    """The export's folder, written on first use. None if TensorFlow is the better way, or the only one."""
-    if precision == "bfloat16" or (precision == "float32" and process.has_nvidia_gpu()):
-        return None
-    stem = os.path.join(paths.cache_folder(), f"shipped-{precision}")
-    if export_folder.versions(folder := f"{stem}-{_fingerprint(version)}"):
-        return folder
-    try:
-        for outdated in set(glob.glob(f"{glob.escape(stem)}-*")) - {folder}:
-            files.remove(outdated)
-        files.make_folder(folder)
-        log.info("Converting the shipped model, so that it starts quickly. This happens once.")
-        export(shipped.FOLDER, folder, format="litert", encoder_precision=precision)
-    except OSError as error:
-        log.info(f"Could not keep it ({error}). Set VRCDA_CACHE to a folder that can be written.")
-        return None
-    return folder
-
-
-def _fingerprint(version: str) -> str:
-    names = (name for name in files.listdir(shipped.FOLDER) if name.endswith((".json", ".npy", ".npz")))
-    stored = (os.path.join(shipped.FOLDER, name) for name in names)
-    return short_digest(b"".join([version.encode(), *map(files.read_bytes, stored)]))
