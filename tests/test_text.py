@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 
 import pytest
@@ -162,3 +163,15 @@ def test_a_stored_vocabulary_keeps_its_rules(tmp_path):
 def test_what_kind_of_text_it_is(caption, official, english):
     assert languages.suits_official_tokenizer([caption]) == official
     assert languages.is_english([caption]) == english
+
+
+_AWKWARD = "t.v.é man'sé '90s٣ ٣.٣ 1,5 ½ İstanbul ΟΔΟΣ צה\"ל ג'ירפה น้ำ लड़का 穿T恤。"
+_AWKWARD += " <unk> (a) so\xadft &amp; \ud83d 🐶 's n't . - / ! cannot Mr. a 7"
+
+
+@pytest.mark.parametrize("tokenizer", ["ptb", "plain", "characters"])
+def test_the_scores_words_in_plain_python_equal_tensorflows(tokenizer):
+    draw = random.Random(0)
+    pieces = _AWKWARD.split()
+    captions = [_AWKWARD, *("".join(draw.choices(pieces, k=3)) for _ in range(3000))]
+    assert tokenizers.tokenize_for_scores(captions, tokenizer) == tokenizers.tokenize(captions, tokenizer)

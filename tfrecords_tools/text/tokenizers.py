@@ -9,6 +9,8 @@ All three fold case and drop sentence punctuation. The patterns are RE2's.
 
 from __future__ import annotations
 
+import functools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -106,6 +108,29 @@ def for_scores(tokenizer: str) -> Tokenizer | None:
     """How to score a model that learnt by a tokenizer. None leaves it to the references' script."""
     suited: dict[str, Tokenizer] = {"ptb": "ptb", "plain": "ptb", "characters": "characters"}
     return suited.get(tokenizer)
+
+
+def tokenize_for_scores(captions: Sequence[str], tokenizer: ScoringTokenizer) -> list[list[str]]:
+    """What `tokenize` gives, in plain Python, so that scoring does not load TensorFlow."""
+    if tokenizer == "spaces":
+        return [caption.split() for caption in captions]
+    rules = _CLEANING + _BEFORE_SPLITTING + _SPLITTING[tokenizer] + _AFTER_SPLITTING
+    compiled = [(_from_re2(pattern), replacement) for pattern, replacement in rules]
+
+    @functools.cache
+    def words(piece: str) -> list[str]:
+        text = unicodedata.normalize("NFKC", piece.encode(errors="ignore").decode()).lower()
+        for pattern, replacement in compiled:
+            text = pattern.sub(replacement, text)
+        return text.split()
+
+    return [[word for piece in caption.split() for word in words(piece)] for caption in captions]
+
+
+def _from_re2(pattern: str) -> regex.Pattern:
+    """RE2 spells code points otherwise, and its digits and word boundaries are ASCII's."""
+    pattern = regex.sub(r"\\x\{(\w+)\}", lambda found: chr(int(found[1], 16)), pattern)
+    return regex.compile(regex.sub(r"\\[dbB]", r"(?a:\g<0>)", pattern))
 
 
 def tokenize(
