@@ -1,6 +1,7 @@
 """Data folders, runs and a report that are made in a moment, from random features and weights."""
 
 import json
+import os
 
 import numpy as np
 from PIL import Image
@@ -36,7 +37,8 @@ def imported(folder, names, captions, side=2, training=None, channels=5, encoder
     random, rows = np.random.default_rng(0), []
     for name, split in [("train.jpg", "train"), *((name, "test") for name in names)]:
         np.save(
-            folder / "features" / f"{name}.npy", random.normal(size=(side, side, channels)).astype(np.float32)
+            folder / "features" / f"{os.path.basename(name)}.npy",
+            random.normal(size=(side, side, channels)).astype(np.float32),
         )
         own = captions[name] if isinstance(captions, dict) else captions
         own = training if training and split == "train" else own

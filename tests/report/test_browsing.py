@@ -116,13 +116,21 @@ def test_a_photo_opens_while_other_text_is_selected(visit, path):
     expect(page.locator("dialog")).to_be_visible()
 
 
-def test_a_full_stop_after_a_word_changes_no_search(visit, path):
-    page, counts = visit(path), []
-    word = page.locator(".references li").first.inner_text().split()[1]
-    for query in word, f"{word}.":
-        page.get_by_role("searchbox").fill(query)
-        counts.append(page.locator(".card").count())
-    assert counts[0] == counts[1] > 0
+def test_punctuation_around_words_changes_no_search(page):
+    for marked, bare in {
+        "kite.": "kite",
+        "(kite)": "kite",
+        "kite .": "kite",
+        "'kite' — [hat]": "kite hat",
+        '"woman that".': '"woman that"',
+        "(“dog runs”),": '"dog runs"',
+        '"hat, and the"': '"hat and the"',
+        "(snowman.jpg)": "snowman.jpg",
+    }.items():
+        page.get_by_role("searchbox").fill(bare)
+        expected = names(page)
+        page.get_by_role("searchbox").fill(marked)
+        assert names(page) == expected and 0 < len(expected) < 40, marked
 
 
 def test_a_curve_is_read_by_keyboard(visit, path):

@@ -11,8 +11,9 @@ from PIL import Image
 from tests.report.folders import imported, untrained
 from tests.serving.test_start_up import without_tensorflow
 from tfrecords_tools.annotations import CaptionedImage
-from vrcda_tf.report import gallery
-from vrcda_tf.runs import shipped
+from vrcda_tf.report import gallery, labels
+from vrcda_tf.report.reported_run import ReportedRun
+from vrcda_tf.runs import photo_keys, shipped
 from vrcda_tf.runs.run import Run
 
 MARKUP = [
@@ -73,10 +74,10 @@ def test_moved_photos_are_told_of_and_can_be_found_again(report, visit, tiny_dat
     (photos / lost).unlink()
     (photos / damaged).write_bytes(b"no photo")
     told = report(*flags, f"--images={photos}")
-    assert "cannot be shown: 2" in told and lost in told and damaged in told
+    assert f"cannot be shown: 1 ({lost})" in told and f"was captioned: 1 ({damaged})" in told
     page = visit(tmp_path / "r.html")
-    assert page.locator("#warning").inner_text() in told.replace(f"{tmp_path}/", "")
-    assert str(tmp_path) not in page.content()
+    assert page.locator("#warning").inner_text() in told
+    assert str(tmp_path.parent) not in page.content()
     assert sorted(page.locator(".card:has(img) .name").all_inner_texts()) == sorted(whole)
 
 
@@ -93,6 +94,91 @@ def test_runs_on_different_data_meet_on_the_photos_that_they_share(report, visit
     remarks = page.locator("#remarks").inner_text()
     assert "B: Images left out because their caption is missing: 1" in remarks and "1 (d.jpg)" in remarks
     assert page.locator(".other-data").count() == 0  # Both were trained on the same photo and caption.
+
+
+def test_another_photo_under_the_same_name_is_not_shown(report, visit, tiny_data, tmp_path):
+    run = untrained(tmp_path / "run", tiny_data, ["a", "circle"])
+    photos = shutil.copytree(tiny_data.images_dir, tmp_path / "photos")
+    swapped, *same = (image.name for image in tiny_data.images("test"))
+    shutil.copy(photos / same[0], photos / swapped)
+    told = report(f"--run_dir={run.path}", f"--images={photos}")
+    page = visit(tmp_path / "r.html")
+    assert f"not the one that was captioned: 1 ({swapped})" in page.locator("#warning").inner_text()
+    assert page.locator("#warning").inner_text() in told
+    assert sorted(page.locator(".card:has(img) .name").all_inner_texts()) == sorted(same)
+
+
+def test_a_report_holds_no_local_path_and_replaces_only_a_report(vrcda, report, visit, tmp_path):
+    home, runs = tmp_path / "alice smith", []
+    for folder, names in {
+        home / "a": ["1.jpg", "2.jpg"],
+        tmp_path / "b/c": ["1.jpg", "2.jpg", "3.jpg"],
+    }.items():
+        data = imported(folder, [f"{home}/photos/{name}" for name in names], ["a dog"])
+        runs.append(untrained(folder / "run", data, ["a", "dog"]))
+    photo_keys.write(
+        runs[1].file(photo_keys.FILE), photo_keys.of_split(data, "test")
+    )  # For the note on that.
+    home.joinpath("photos").mkdir()
+    Image.new("RGB", (8, 8)).save(home / "photos/1.jpg")
+    flags = [f"--run_dir={runs[0].path},{runs[1].path}", f"--images={home}/photos"]
+    report(*flags)
+    page, content = visit(tmp_path / "r.html"), (tmp_path / "r.html").read_text()
+    assert "alice" not in content and tmp_path.name not in content
+    assert sorted(page.locator(".name").all_inner_texts()) == ["1.jpg", "2.jpg"]
+    assert "run was trained on photos of the test split of data: 3 (" in page.locator("#remarks").inner_text()
+    assert "cannot be shown: 1 (2.jpg)" in page.locator("#warning").inner_text()
+
+    report(flags[0])
+    assert "cannot be shown" not in (tmp_path / "r.html").read_text()
+    (home / "index.html").write_text("mine")
+    assert "did not write it" in vrcda("report", *flags, f"--out={home}/index.html", status=1).err
+    assert (home / "index.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["cats/1.jpg", "1.jpg"], []),
+        (["/home/alice/1.jpg", "/home/bob/1.jpg", "/home/alice/2.jpg"], ["1.jpg", "1.jpg", "2.jpg"]),
+        (["/home/alice/cats/1.jpg", "/home/alice/dogs/1.jpg"], ["cats/1.jpg", "dogs/1.jpg"]),
+        ([r"C:\Users\Alice\1.jpg", r"\\nas\alice\2.jpg", "~/alice/3.jpg"], ["1.jpg", "2.jpg", "3.jpg"]),
+        (
+            ["../../alice/1.jpg", "file:///alice/2.jpg", "https://a.example/3.jpg?key=a/b"],
+            ["1.jpg", "2.jpg", "3.jpg"],
+        ),
+    ],
+)
+def test_photos_are_labelled_without_their_paths(names, expected):
+    assert [*labels.of_photos(names).values()] == expected
+
+
+def test_the_names_reach_the_model(report, tmp_path):
+    run = untrained(tmp_path / "run", imported(tmp_path, ["a.jpg"], ["a dog"]), ["dog"])
+    (tmp_path / "birds.txt").write_text("robin")
+    assert "--names needs a model" in report(
+        f"--run_dir={run.path}", f"--names={tmp_path}/birds.txt", status=1
+    )
+
+
+def test_least_sure_puts_doubtful_captions_first_beside_a_run_without_confidence(
+    report, visit, tmp_path, monkeypatch
+):
+    confidences = {"a.jpg": 0.9, "b.jpg": 0.2, "c.jpg": 0.6, "d.jpg": 0.1}
+
+    def explanations(self):
+        return {
+            name: {"caption": "a dog", "words": ["a", "dog"], "probabilities": [1 - chance] * 2}
+            | ({"confidence": chance} if self.letter == "A" else {})
+            for name, chance in confidences.items()
+        }
+
+    monkeypatch.setattr(ReportedRun, "explanations", explanations)
+    run = untrained(tmp_path / "run", imported(tmp_path, [*confidences], ["a dog"]), ["dog"])
+    report(f"--run_dir={run.path},{run.path}")
+    page = visit(tmp_path / "r.html")
+    page.get_by_label("Least sure").check()
+    assert page.locator(".name").all_inner_texts() == ["d.jpg", "b.jpg", "c.jpg", "a.jpg"]
 
 
 def test_each_runs_copies_are_counted_against_its_own_training_captions(report, visit, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from pycocoevalcap.cider.cider import Cider
 
+from tests.report.seeing import in_view
 from tfrecords_tools.records import pipeline
 from vrcda_tf.cli.main import main
 from vrcda_tf.decoding.options import Decoding
@@ -184,6 +185,15 @@ def test_each_of_two_runs_is_labelled_on_a_phone(pair, visit):
     for letter, heading in zip("AB", page.locator("dialog section h3").all(), strict=True):
         expect(heading.locator(".badge")).to_be_visible()
         assert heading.inner_text().startswith(letter)
+
+
+def test_no_label_covers_the_buttons_on_a_phone(pair, visit):
+    page = visit(pair, 390, 720)
+    page.locator(".card img").first.click()
+    dialog, button = page.get_by_role("dialog"), page.get_by_role("button", name="Next")
+    for top in range(0, dialog.evaluate("at => at.scrollHeight"), 15):
+        dialog.evaluate("(at, top) => at.scrollTop = top", top)
+        assert in_view(button), top
 
 
 @pytest.mark.parametrize("width", [320, 390, 768])

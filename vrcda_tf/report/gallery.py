@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,15 @@ from tfrecords_tools.annotations.photo_folder import PhotoFolder
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import some
+from tfrecords_tools.io.storage import short_digest
+from tfrecords_tools.io.terminal import log
 from vrcda_tf.inference.display import pages
 
-_REMEDY = "To show them, give --images the folder of the photos."
+_UNREADABLE = "Photos that cannot be shown"
+_DIFFERENT = "Photos that are not shown, since the file of that name is not the one that was captioned"
+_MOVED = "The photos are no longer in the folder that the data was prepared from."
+_IMPORTED = "The data was prepared from imported features, so its photos are unknown."
+_REMEDY = "To show them, give --images the folder of the original photos."
 CARD_BYTES = 48_000  # So that 200 cards and the rest of the page stay under 10 MB.
 _MARKUP_BYTES = 1_000
 
@@ -22,45 +28,50 @@ _MARKUP_BYTES = 1_000
 class PhotoSource:
     """A folder that the user names must hold some of the photos. Without one, a report does without them."""
 
-    def __init__(self, names: Sequence[str], given: str | None, recorded: str | None) -> None:
-        """`recorded` is where `prepare` found the photos, or None if it imported features."""
+    def __init__(self, digests: Mapping[str, str | None], given: str | None, recorded: str | None) -> None:
+        """Finds the folder.
+
+        Args:
+            digests: By each photo's name, the digest that `prepare` stored of it, if any.
+            given: The folder that the user names.
+            recorded: Where `prepare` found the photos, or None if it imported features.
+        """
         path = paths.expand(given) if given else recorded
+        self._digests = digests
         self._folder = PhotoFolder(path) if path and (given or files.is_folder(path)) else None
-        self._problems: dict[str, str] = {}
-        self._why_none = ""
-        if any(map(self._holds, names)):
+        self._left_out: dict[str, list[str]] = {_UNREADABLE: [], _DIFFERENT: []}
+        self._why_none: list[str] = []
+        if any(map(self._holds, digests)):
             return
         require(
-            not given, f"{path} holds none of the photos, such as {names[0]}. Give --images their folder."
+            not given, f"{path} holds none of the photos, such as {min(digests)}. Give --images their folder."
         )
-        self._folder = None
-        self._why_none = (
-            f"The photos are not in {path}, the folder that the data was prepared from. {_REMEDY}"
-            if path
-            else f"The data was prepared from imported features, so its photos are unknown. {_REMEDY}"
-        )
+        self._folder, self._why_none = None, [_MOVED if path else _IMPORTED]
+        if path:
+            log.info(f"The photos are not in {path}.")
 
     def thumbnail(self, name: str, max_length: int) -> str | None:
+        """None unless the folder holds the very photo that was captioned."""
         if not self._folder:
             return None
         try:
-            return pages.data_url(files.read_bytes(self._folder.locate(name)), max_length)
+            photo = files.read_bytes(self._folder.locate(name))
+            if self._digests[name] in (None, short_digest(photo)):
+                return pages.data_url(photo, max_length)
+            self._left_out[_DIFFERENT].append(name)
         except (UserError, OSError) as error:
-            self._problems[name] = str(error)
-            return None
-
-    @property
-    def has_photos(self) -> bool:
-        return self._folder is not None
+            if not self._left_out[_UNREADABLE]:
+                log.info(f"A photo cannot be shown: {error}")
+            self._left_out[_UNREADABLE].append(name)
+        return None
 
     @property
     def warning(self) -> str:
-        """Why there are no photos, or which thumbnails could not be made so far. Empty if all is well."""
-        if not self._problems:
-            return self._why_none
-        return (
-            f"Photos that cannot be shown: {some([*self._problems])}. {next(iter(self._problems.values()))}"
-        )
+        """Why there are no photos, or which were left out so far. Empty if all is well."""
+        reasons = [
+            f"{why}: {some(names)}." for why, names in self._left_out.items() if names
+        ] + self._why_none
+        return " ".join([*reasons, _REMEDY]) if reasons else ""
 
     def _holds(self, name: str) -> bool:
         try:

@@ -10,7 +10,9 @@
 
   const cards = JSON.parse(get("#explanations").textContent).map((explanations, position) => {
     const element = list.children[position];
-    const confidence = mean(explanations.flatMap((explanation) => explanation.confidence ?? explanation.probabilities));
+    // Word probabilities are on another scale, so they count only if no run gives a confidence.
+    const confidences = explanations.flatMap((explanation) => explanation.confidence ?? []);
+    const confidence = Math.min(...(confidences.length ? confidences : explanations.map(({ probabilities }) => mean(probabilities))));
     const texts = [...element.querySelectorAll(SCOPES.all)].map((part) => search.text(part, part.matches(SCOPES.names)));
     return { element, explanations, confidence, texts, button: element.querySelector(".name"), ciders: JSON.parse(element.dataset.ciders) };
   });

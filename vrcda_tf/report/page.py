@@ -1,9 +1,9 @@
 """From one or two runs to the report's HTML file. docs/report.md is the manual."""
 
-import os
 from collections.abc import Sequence
 
-from tfrecords_tools.io import paths, storage
+from tfrecords_tools.io import paths
+from tfrecords_tools.io.output_file import OutputFile
 from tfrecords_tools.io.terminal import log
 from tfrecords_tools.records.data_folder import SPLITS, DataFolder
 from vrcda_tf.decoding.options import Decoding
@@ -15,7 +15,7 @@ from vrcda_tf.evaluation.scoring import Scoring
 from vrcda_tf.evaluation.systems import Systems, own_data
 from vrcda_tf.inference.display import pages
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.report import curves, gallery
+from vrcda_tf.report import curves, gallery, labels
 from vrcda_tf.report.gallery import PhotoSource
 from vrcda_tf.report.reported_run import PHASES, ReportedRun
 from vrcda_tf.report.request import Request
@@ -38,17 +38,16 @@ def write(request: Request, options: Decoding = Decoding(), scoring: Scoring = S
     """
     runs = [Run.open(path) for path in paths.split(request.run_dir)]
     systems = _systems(runs, request, scoring)
+    out = OutputFile(paths.expand(request.out), "--out", "reports")
+    out.check()
     reported = [
         ReportedRun(
-            letter, name, one, request.checkpoint, Predictor.of([one.run], options, request.checkpoint)
+            letter, name, one, request, Predictor.of([one.run], options, request.checkpoint, request.names)
         )
         for (letter, one), name in zip(systems.runs.items(), _names(runs), strict=True)
     ]
-    out = paths.expand(request.out)
-    with storage.writing(out) as file:  # Opened first, so that a wrong path shows before the work.
-        file.write(b"<!doctype html>\n")
-        file.write(_render(reported, systems, request).encode(errors="replace"))
-    return out
+    out.write(f"<!doctype html>\n{_render(reported, systems, request)}".encode(errors="replace"))
+    return out.path
 
 
 def _systems(runs: Sequence[Run], request: Request, scoring: Scoring) -> Systems:
@@ -67,8 +66,13 @@ def _systems(runs: Sequence[Run], request: Request, scoring: Scoring) -> Systems
 def _render(runs: Sequence[ReportedRun], systems: Systems, request: Request) -> str:
     images, folders = systems.references.images, [one.data for one in runs]
     recorded = next((data.images_dir for data in folders if data.images_dir), None)
-    source = PhotoSource([image.name for image in images], request.images, recorded)
-    for note in filter(None, [*(note for one in runs for note in one.on_data.notes), source.warning]):
+    split = runs[0].on_data.split
+    digests = runs[-1].data.photo_digests(split) | runs[0].data.photo_digests(split)
+    source = PhotoSource(
+        {image.name: digests.get(image.name) or None for image in images}, request.images, recorded
+    )
+    early_warning = source.warning
+    for note in filter(None, [*(note for one in runs for note in one.on_data.notes), early_warning]):
         log.info(note)
     explained = {one.letter: one.explanations() for one in runs}
     scores = systems.score({run: [one["caption"] for one in own.values()] for run, own in explained.items()})
@@ -84,32 +88,36 @@ def _render(runs: Sequence[ReportedRun], systems: Systems, request: Request) -> 
     ]
     shown = gallery.choose(cards, request.photos)
     photos = [card.thumbnail(source) for card in shown]
-    if source.has_photos and source.warning:
+    if source.warning != early_warning:
         log.info(source.warning)
-    local = [*(one.run.path for one in runs), *(data.path for data in folders), recorded, request.images]
+    short = _labels(runs)
     return pages.render(
         "page.html",
         "vrcda_tf.report",
         runs=runs,
         settings=_settings(runs),
-        split=runs[0].on_data.split,
+        split=split,
         total=len(cards),
         rows=_rows(compared),
-        remarks=[_without_folders(note, local) for note in compared.notes()],
+        remarks=[labels.substitute(note, short) for note in compared.notes()],
         phases=PHASES,
         charts=curves.charts([one.run.history() for one in runs]),
         curves_of_other_data=[one for one in runs if not one.has_curves_of(folders[0])],
         cards=shown,
+        labels=short,
         photos=photos,
-        warning=_without_folders(source.warning, local),
+        warning=labels.substitute(source.warning, short),
     )
 
 
-def _without_folders(text: str, folders: Sequence[str | None]) -> str:
-    """A report is handed on, so it gives only the last part of each path."""
-    for folder in sorted((paths.expand(folder) for folder in folders if folder), key=len, reverse=True):
-        text = text.replace(folder, os.path.basename(os.path.normpath(folder))) if "/" in folder else text
-    return text
+def _labels(runs: Sequence[ReportedRun]) -> dict[str, str]:
+    """What the page shows in place of each path that a card or a note may hold."""
+    images = [image for one in runs for image in one.on_data.images]
+    return (
+        labels.of_photos(name for image in images for name in (image.name, str(image.id)))
+        | labels.of_paths(one.data.path for one in runs if "/" in one.data.path)
+        | {one.run.path: one.name for one in runs if "/" in one.run.path}
+    )
 
 
 def _default_split(folders: Sequence[DataFolder]) -> str:
@@ -128,10 +136,8 @@ def _rows(compared: comparison.Comparison) -> dict[str, list[str]]:
 
 
 def _names(runs: Sequence[Run]) -> list[str]:
-    """The folders' own names, with as many parents as it takes to tell them apart."""
-    own = {run.path: os.path.abspath(run.path) for run in runs if run.path != shipped.FOLDER}
-    shared = os.path.commonpath([os.path.dirname(path) for path in own.values()]) if own else ""
-    return [os.path.relpath(own[run.path], shared) if run.path in own else shipped.NAME for run in runs]
+    own = labels.of_paths(paths.absolute(run.path) for run in runs if run.path != shipped.FOLDER)
+    return [own.get(paths.absolute(run.path), shipped.NAME) for run in runs]
 
 
 def _settings(runs: Sequence[ReportedRun]) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """A run in a report: its label, the data that it captions, and what the page says about it."""
 
 import dataclasses
+import os
 from typing import Any
 
 from tfrecords_tools.io.errors import UserError
@@ -10,8 +11,8 @@ from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.inference.display.explanation import explain
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.servable import rows
+from vrcda_tf.report.request import Request
 from vrcda_tf.runs.run import Run, best_epoch
-from vrcda_tf.runs.settings import Checkpoint
 
 PHASES = {"xe": "cross-entropy", "scst": "SCST"}
 
@@ -23,7 +24,7 @@ class ReportedRun:
     letter: str  # A or B.
     name: str
     on_data: RunOnData
-    checkpoint: Checkpoint
+    request: Request
     predictor: Predictor
 
     @property
@@ -48,7 +49,9 @@ class ReportedRun:
         config, encoder = self.run.config, self.run.encoder
         features = f"{encoder.name if encoder else 'imported'} features"
         features = f"fine-tuned {features}" if self.run.tuned_blocks else features
-        row = best_epoch([row for row in self.run.history() if self.checkpoint in ("best", row["phase"])])
+        row = best_epoch(
+            [row for row in self.run.history() if self.request.checkpoint in ("best", row["phase"])]
+        )
         weights = f"weights of {PHASES[row['phase']]} epoch {row['epoch']}" if row else "latest weights"
         if earlier := [
             f"{count} {PHASES[phase]}" for phase, count in self.run.earlier_epochs.items() if count
@@ -59,6 +62,8 @@ class ReportedRun:
     def settings(self) -> dict[str, Any]:
         """Those of the model, its training and the decoding, by their flags' names."""
         training = dataclasses.asdict(self.run.config) | self.run.training.without_paths()
+        if self.request.names:
+            training["names"] = os.path.basename(self.request.names)
         return training | {f"decoding {k}": v for k, v in dataclasses.asdict(self.predictor.options).items()}
 
     def has_curves_of(self, data: DataFolder) -> bool:

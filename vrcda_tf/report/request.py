@@ -3,10 +3,9 @@
 import dataclasses
 from typing import Annotated, Literal
 
-from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.settings import between, check_types
-from vrcda_tf.runs.settings import Checkpoint
+from vrcda_tf.runs.settings import Checkpoint, NamesFile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Request:
     checkpoint: Annotated[Checkpoint, "Which weights: the best of all, a phase's best, or the latest."] = (
         "best"
     )
+    names: NamesFile = None
 
     def __post_init__(self) -> None:
         check_types(self)
@@ -38,5 +38,3 @@ class Request:
             "Give --data_dir one folder, or one for each run.",
         )
         require(self.out.lower().endswith((".html", ".htm")), "Give --out a file name that ends in .html.")
-        out = paths.expand(self.out)
-        require(not files.is_folder(out), f"{out} is a folder. Give --out a file name.")

@@ -9,6 +9,9 @@ var search = (() => {
   const UNSPACED = `[${["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan"].map((script) => `\\p{sc=${script}}`).join("")}ー]`;
   const LETTER = `(?:(?!${UNSPACED})[\\p{L}\\p{N}])`; // Of a script with spaces.
   const EDGE = `(?!(?<=${LETTER}\\p{M}*)${LETTER})(?!\\p{M})`; // Not between two such letters, nor before an accent.
+  const MARK = "[\\p{P}<>`]";
+  const MARKS_AROUND = new RegExp(`^${MARK}+|${MARK}+$`, "gu");
+  const GAP = `(?:${MARK}*\\s)+${MARK}*`; // Between the words of a phrase.
 
   /** The text as it is compared, and for each of its positions the one in the original. */
   function fold(original) {
@@ -22,13 +25,14 @@ var search = (() => {
     return { folded, origins };
   }
 
-  /** Each word or "quoted phrase" of a query, as two patterns. */
+  /** Each word or "quoted phrase" of a query, as two patterns. The punctuation around a word does not count. */
   function terms(query) {
-    const typed = [...query.matchAll(/["“]([^"”]*)["”]?|\S+/g)].map(([word, phrase]) => (phrase ?? word).trim());
-    return typed.filter(Boolean).map((term) => {
-      const source = (text) => fold(text).folded.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
-      const words = term.replace(/[.,;:!?。，！？]+$/u, "") || term; // As it is pasted from the end of a sentence.
-      return { fragment: new RegExp(source(term), "gu"), whole: new RegExp(EDGE + source(words) + EDGE, "gu") };
+    const typed = [...query.matchAll(/\p{P}*?["“„«]([^"“”»]*)["“”»]?|\S+/gu)].map(([word, phrase]) => (phrase ?? word).match(/\S+/g) ?? []);
+    const bare = typed.map((words) => words.map((word) => word.replace(MARKS_AROUND, "")).filter(Boolean));
+    // A query of nothing but marks is a search for them.
+    return (bare.flat().length ? bare : typed).filter((words) => words.length).map((words) => {
+      const source = words.map((word) => fold(word).folded.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join(GAP);
+      return { fragment: new RegExp(source, "gu"), whole: new RegExp(EDGE + source + EDGE, "gu") };
     });
   }
 
