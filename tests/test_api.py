@@ -68,6 +68,7 @@ def test_score_takes_dictionaries():
         (lambda data: vrcda_tf.score(["a dog"], data), "results must be a valid string"),
         (lambda data: vrcda_tf.score({1: 2}, data), "a valid string, not 2"),
         (lambda data: vrcda_tf.compare(["shipped"]), "two or more"),
+        (lambda data: vrcda_tf.compare("a.json", "b.json", names=["a", "b"]), "give --labels"),
         (lambda data: vrcda_tf.export("shipped"), "export_dir"),
         (lambda data: vrcda_tf.export("shipped", "out", format="onnx"), "litert"),
         (lambda data: vrcda_tf.export("shipped", "out", beams=5), "Try beam_size"),

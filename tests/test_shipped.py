@@ -138,7 +138,9 @@ def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path,
     for rounded in (tmp_path / "package").glob("*.npz"):  # float16 may flip a near tie between two captions.
         shutil.copy(rounded, run)
     monkeypatch.setattr(shipped, "FOLDER", str(tmp_path / "package"))
-    systems = json.loads(vrcda("compare", "shipped", run, "--names=a,b", "--nojava", "--json").out)["systems"]
+    systems = json.loads(vrcda("compare", "shipped", run, "--labels=a,b", "--nojava", "--json").out)[
+        "systems"
+    ]
     assert systems["a"]["CIDEr"] == pytest.approx(systems["b"]["CIDEr"])
     assert systems["a"]["CIDEr"] > 0.1  # Two scores of 0 would agree too.
 

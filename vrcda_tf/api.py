@@ -1,4 +1,4 @@
-"""The commands as functions, with the flags as keyword arguments. docs/python.md is the manual.
+"""The main commands as functions, with the flags as keyword arguments. docs/python.md is the manual.
 
     data = vrcda_tf.prepare("captions.csv", images="photos", out_dir="data")
     run = vrcda_tf.train(data, run_dir="run", xe_epochs=5)
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tfrecords_tools.records.data_folder import DataFolder
     from vrcda_tf.evaluation.comparison import Comparison
     from vrcda_tf.evaluation.metrics import Scores
-    from vrcda_tf.inference.export_folder import Export, Format
+    from vrcda_tf.inference.export_folder import Export
     from vrcda_tf.inference.model import Model
     from vrcda_tf.runs.run import Run
     from vrcda_tf.runs.settings import Checkpoint
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     Folders = Folder | Sequence[Folder]
 
 # Settings that may be one string with commas in it, as on the command line.
-_LISTS = ("annotations", "references", "training_captions", "plugin")
+_LISTS = ("annotations", "references", "training_captions", "labels", "plugin")
 
 
 def prepare(
@@ -125,20 +125,9 @@ def evaluate(run_dir: Folders, **settings: Any) -> Scores:
     from vrcda_tf.evaluation import evaluate as evaluation
     from vrcda_tf.evaluation.scoring import Scoring
 
-    given = _as_flags({"run_dir": _folders("run_dir", run_dir), **settings})
-    own, decoding, scoring = distribute(given, evaluation.Evaluation, Decoding, Scoring)
-    request = evaluation.Evaluation(**own)
-    return evaluation.evaluate(
-        request.run_dir,
-        data_dir=request.data_dir,
-        split=request.split,
-        options=Decoding(**decoding),
-        checkpoint=request.checkpoint,
-        precision=request.precision,
-        scoring=Scoring(**scoring),
-        results_path=request.results,
-        names=request.names,
-    )
+    own, decoding, scoring = distribute(_as_flags(settings), evaluation.Evaluation, Decoding, Scoring)
+    folders = _folders("run_dir", run_dir)
+    return evaluation.evaluate(folders, options=Decoding(**decoding), scoring=Scoring(**scoring), **own)
 
 
 def score(
@@ -186,9 +175,9 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
     All runs are decoded alike, as the keywords say.
 
     Args:
-        *systems: Two or more systems, a list of them, or a dictionary of them by name. A system is a run,
+        *systems: Two or more systems, a list of them, or a dictionary of them by label. A system is a run,
             `shipped`, a results file, or a list of those: its seeds, whose scores are averaged.
-        **settings: The flags of `vrcda compare`, such as `references`, `split`, `beam_size` or `java`.
+        **settings: The flags of `vrcda compare`, such as `references`, `split`, `labels` or `java`.
 
     Returns:
         The comparison. `print` shows its tables, and so does `.table("markdown")` or `.table("latex")`.
@@ -204,11 +193,9 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
 
     listed: Any = systems
     if len(systems) == 1 and isinstance(systems[0], Mapping):
-        listed, settings = systems[0].values(), {"names": [*systems[0]], **settings}
+        listed, settings = systems[0].values(), {"labels": [*systems[0]], **settings}
     elif len(systems) == 1 and isinstance(systems[0], list | tuple):
         listed = systems[0]
-    if settings.get("names"):
-        settings = settings | {"names": _folders("names", settings["names"])}
     own, scoring, decoding, form, reading = distribute(
         _as_flags(settings), CompareSettings, Scoring, Decoding, ResultsFormat, Reading
     )
@@ -222,26 +209,14 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
     )
 
 
-def export(
-    run_dir: Folders | None = None,
-    export_dir: paths.Path = "",
-    *,
-    format: Format = "saved_model",
-    checkpoint: Checkpoint = "best",
-    encoder_precision: EncoderPrecision | None = None,
-    names: paths.Path | None = None,
-    **options: Any,
-) -> Export:
+def export(run_dir: Folders | None = None, export_dir: paths.Path = "", **settings: Any) -> Export:
     """Writes a model with its encoder and its search inside, as the next numbered version in a folder.
 
     Args:
         run_dir: A run, or several for an ensemble. By default, the shipped model.
         export_dir: A new folder, or one that holds earlier versions.
-        format: `saved_model` for TF Serving, or `litert` for a `.tflite` model that needs no TensorFlow.
-        checkpoint: The weights: `best`, `xe`, `scst` or `latest`.
-        encoder_precision: By default, `float32` in a SavedModel and `int8` in a LiteRT model.
-        names: A text file of more names that the model may write, one on each line.
-        **options: The decoding options to build in, such as `beam_size`.
+        **settings: The other flags of `vrcda export`, such as `format` (`saved_model` or `litert`),
+            `checkpoint`, `encoder_precision`, `names`, or a decoding option to build in.
 
     Returns:
         The version that was written. `load` takes it, and its folder is `.path`.
@@ -251,17 +226,11 @@ def export(
     """
     from vrcda_tf.decoding.options import Decoding
     from vrcda_tf.exporting import exporter
+    from vrcda_tf.exporting.settings import ExportSettings
 
-    [decoding] = distribute(_as_flags(options), Decoding)
-    return exporter.export(
-        None if run_dir is None else _folders("run_dir", run_dir),
-        converted("export_dir", export_dir, str),
-        Decoding(**decoding),
-        checkpoint,
-        format,
-        encoder_precision,
-        names,
-    )
+    own, decoding = distribute(_as_flags(settings), ExportSettings, Decoding)
+    folders = None if run_dir is None else _folders("run_dir", run_dir)
+    return exporter.export(folders, export_dir, Decoding(**decoding), **own)
 
 
 def load(

@@ -71,12 +71,26 @@ def test_chinese_files_from_windows(vrcda, tmp_path):
     assert "--results_encoding" in vrcda("score", "--results=r.json", *flags, status=1).err
 
 
+@pytest.mark.parametrize("signs", ["🐶 ⚽ 🌳 🐱 🛋️ 💤 🚗 🌧️ 🌃", "♔ ♕ ♖ ♗ ♘ ♙ ♚ ♛ ♜"])
+def test_references_without_letters_are_scored_by_their_signs(vrcda, tmp_path, signs):
+    texts = [" ".join(signs.split()[i : i + 3]) for i in (0, 3, 6)]
+    (tmp_path / "signs.csv").write_text(
+        "image,caption\n" + "".join(f"{i}.jpg,{t}\n" for i, t in enumerate(texts))
+    )
+    command = ["score", "--results=r.json", "--references=signs.csv", "--nojava", "--json"]
+    for shift, expected in (0, 1), (1, 0):
+        results.write("r.json", {f"{i}.jpg": texts[i - shift] for i in range(3)})
+        found = json.loads(vrcda(*command).out)
+        assert (found["ROUGE_L"], found["Bleu_1"], found["empty"]) == pytest.approx((expected, expected, 0))
+    assert "Give --tokenizer=spaces" in vrcda(*command, "--tokenizer=ptb", status=1).err
+
+
 def test_compare_gives_each_score_and_each_difference(vrcda):
     arguments = [
         "poor.json",
         "good.json",
         "good.json",
-        "--names=poor,good,same",
+        "--labels=poor,good,same",
         "--references=karpathy.json",
     ]
     found = json.loads(vrcda("compare", *arguments, "--nojava", "--json").out)
@@ -98,7 +112,7 @@ def test_compare_gives_each_score_and_each_difference(vrcda):
 )
 def test_compare_uses_the_images_in_common_and_says_so(vrcda, style, name):
     results.write("most.json", {i: GOOD[i] for i in range(99)})
-    arguments = ["poor.json", "most.json", "--names=c,a_b", "--references=data", f"--format={style}"]
+    arguments = ["poor.json", "most.json", "--labels=c,a_b", "--references=data", f"--format={style}"]
     shown = vrcda("compare", *arguments, "--nojava").out
     assert name in shown
     assert "b: Images left out because their caption is missing: 1 (99)" in shown
@@ -106,7 +120,7 @@ def test_compare_uses_the_images_in_common_and_says_so(vrcda, style, name):
 
 
 def test_compare_averages_the_seeds_of_a_system(vrcda):
-    arguments = ["poor.json", "poor.json,good.json", "--names=one,two", "--references=data", "--nojava"]
+    arguments = ["poor.json", "poor.json,good.json", "--labels=one,two", "--references=data", "--nojava"]
     found = json.loads(vrcda("compare", *arguments, "--json").out)
     poor, good = (scored(captions).metrics for captions in (POOR, GOOD))
     two, [gap] = found["systems"]["two"], found["differences"]
@@ -136,7 +150,7 @@ def test_paths_may_hold_a_tilde_a_comma_or_brackets(vrcda, tmp_path, monkeypatch
     flags = ["--references=~/lr=0.1,w=32 [v1]/data", "--nojava", "--json"]
     found = json.loads(vrcda("score", "--results=~/lr=0.1,w=32 [v1]/r.json", *flags).out)
     compared = json.loads(
-        vrcda("compare", "~/lr=0.1,w=32 [v1]/r.json", "poor.json", "--names=a,b", *flags).out
+        vrcda("compare", "~/lr=0.1,w=32 [v1]/r.json", "poor.json", "--labels=a,b", *flags).out
     )
     assert found["CIDEr"] == compared["systems"]["a"]["CIDEr"] == pytest.approx(scored(GOOD).metrics["CIDEr"])
     assert not (tmp_path / "~").exists()
@@ -155,8 +169,10 @@ def test_paths_may_hold_a_tilde_a_comma_or_brackets(vrcda, tmp_path, monkeypatch
         ("compare good.json data", "not a run folder"),
         ("compare good.json --references=data", "two or more"),
         ("compare good.json poor.json", "--references"),
-        ("compare good.json good.json --references=data", "same name"),
-        ("compare good.json poor.json --references=data --names=a", "2 names"),
+        ("compare good.json good.json --references=data", "same label"),
+        ("compare good.json poor.json --references=data --labels=a", "2 labels"),
+        ("compare good.json poor.json --references=data --names=a,b", "give --labels=first,second"),
+        ("compare good.json poor.json --references=data --names=captions.csv", "no system is a run"),
         ("compare good.json poor.json --references=data --resamples=0", "--resamples"),
     ],
 )

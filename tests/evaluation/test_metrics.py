@@ -55,6 +55,33 @@ def test_scores_without_java_equal_pycocoevalcaps(images):
     assert_equal(metrics.score(captions, references, java=False), expected)
 
 
+@given(st.lists(st.lists(LINES.filter(bool), min_size=1, max_size=3), min_size=1, max_size=6))
+def test_no_reference_beats_the_constant_caption_in_pycocoevalcap(images):
+    references = dict(enumerate(images))
+    each = {text: official({i: [text] for i in references}, references) for texts in images for text in texts}
+    scores = metrics.score(dict.fromkeys(references, "b"), references, java=False)
+    assert scores.statistics["constant_Bleu_4"] == pytest.approx(
+        max(found["Bleu_4"][0] for found in each.values())
+    )
+    assert scores.statistics["constant_CIDEr"] == pytest.approx(each[scores.constant_caption]["CIDEr"][0])
+
+
+def test_the_table_shows_that_a_template_scores_well_without_the_photo():
+    references = {
+        i: [f"A close photo of a {kind}."] for i, kind in enumerate(["rose", "rose", "lily", "iris"])
+    }
+    captions = {0: "A rose.", 1: "a rose", 2: "A lily.", 3: "A lily."}
+    table = " ".join(metrics.score(captions, references, java=False).table().split())
+    bleu = 100 * (22 / 24 * 18 / 20 * 14 / 16 * 10 / 12) ** 0.25  # The last word is wrong in two of four.
+    assert "Distinct captions 2 " in table and f"Constant caption's BLEU-4 {bleu:.1f} " in table
+    assert 'The best constant caption is "A close photo of a rose.".' in table
+
+
+def test_an_empty_caption_earns_nothing_from_a_reference_without_words():
+    scores = metrics.score({1: "", 2: "a cat"}, {1: ["a dog", "🐶"], 2: ["a cat"]}, java=False)
+    assert scores.per_image["ROUGE_L"] == {1: 0, 2: 1}
+
+
 @scenes.needs_java
 def test_two_systems_equal_pycocoevalcap_with_one_start_of_each_program(tmp_path, monkeypatch):
     references = scenes.references(40) | {40: ["", "A naïve café"], 41: ["a ||| b"], 42: ["the"]}

@@ -13,7 +13,9 @@ import tensorflow as tf
 from tests.evaluation import scenes
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.text.vocabulary import Vocabulary
+from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import evaluate, metrics, results, stored
+from vrcda_tf.exporting import manifest
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import photo_keys, weights
 from vrcda_tf.runs.run import Run
@@ -56,7 +58,7 @@ def captioned(tmp_path, monkeypatch):
     for name in "ab":
         write_run(name, data)
 
-    def write_captions(runs, data, split, settings, names=None):
+    def write_captions(runs, data, split, settings):
         calls.append(runs[0].path)
         return {
             image.id: [" ".join(CAPTIONS[int(image.name[1:-4])].split()[: settings.decoding.max_words])]
@@ -80,7 +82,7 @@ def test_compare_decodes_all_runs_as_its_flags_say_and_stores_nothing(vrcda, ask
     assert found["differences"][0]["CIDEr"]["p"] == 1 and found["settings"]["decoding"]["max_words"] is None
     assert ask("compare", "a", "b", "--max_words=4")["systems"]["b"]["CIDEr"] == cider(4)
     assert "decoded with --checkpoint=best --beam_size=3." in vrcda("compare", "a", "b", "--nojava").out
-    assert stored.current(Run.open("a"), "test")["scores"]["CIDEr"] == cider(3)
+    assert stored.for_export(Run.open("a"), "test")["scores"]["CIDEr"] == cider(3)
     assert not os.path.exists("b/results")
 
 
@@ -95,7 +97,54 @@ def test_compare_decodes_all_runs_as_its_flags_say_and_stores_nothing(vrcda, ask
 def test_stale_scores_are_not_given_to_an_export(ask, change):
     ask("evaluate", "--run_dir=a")
     change()
-    assert stored.current(Run.open("a"), "test") is None
+    assert stored.for_export(Run.open("a"), "test") is None
+
+
+def test_scores_on_training_photos_are_not_given_to_an_export(ask):
+    run = write_run("c", write_data("held", held_out="val"))
+    for split in "train", "val":
+        ask("evaluate", "--run_dir=c", f"--split={split}")
+    [described] = manifest.describe("", [run], Decoding(), "best", None).record["runs"]
+    assert [*described["evaluations"]] == ["val"] and described["history"][0]["CIDEr"] == 0.5
+    assert not any(text in json.dumps(described) for texts in REFERENCES.values() for text in texts)
+
+    # As after --init_from of a run that trained on these photos.
+    photo_keys.write(run.file(photo_keys.FILE), photo_keys.of_split(run.open_data(), "val"))
+    ask("evaluate", "--run_dir=c", "--split=val")
+    [described] = manifest.describe("", [run], Decoding(), "best", None).record["runs"]
+    assert (described["evaluations"], described["history"]) == ({}, [{"phase": "xe", "epoch": 1}])
+
+
+def test_results_replace_only_what_evaluate_wrote(vrcda, ask, captioned, tmp_path):
+    (tmp_path / "captions.csv").write_text("p0.jpg,mine")
+    assert "did not write it" in vrcda("evaluate", "--run_dir=a", "--results=captions.csv", status=1).err
+    assert (tmp_path / "captions.csv").read_text() == "p0.jpg,mine" and captioned == []
+    ask("evaluate", "--run_dir=a", "--results=r.json", "--max_words=1")
+    ask("evaluate", "--run_dir=a", "--results=r.json")
+    assert results.read("r.json") == {i: CAPTIONS[i] for i in range(20)}
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "test.json", "test-scores.json", "val.json"])
+@pytest.mark.parametrize("is_evaluated_first", [False, True])
+def test_a_users_file_among_a_runs_results_stays(ask, tmp_path, name, is_evaluated_first):
+    if is_evaluated_first:
+        ask("evaluate", "--run_dir=a", "--max_words=1")
+    storage.write_bytes(f"a/results/{name}", mine := b'[{"image_id": 0, "caption": "mine"}]')
+    ask("evaluate", "--run_dir=a")
+    stored.remove(Run.open("a"))
+    assert (tmp_path / "a/results" / name).read_bytes() == mine
+    if name != "test-scores.json":  # Without the record, nothing says whose the captions are.
+        assert os.listdir("a/results") == [name]
+
+
+def test_compare_gives_the_names_to_every_run(vrcda, tmp_path, monkeypatch):
+    given, write_captions = [], evaluate.write_captions
+    monkeypatch.setattr(
+        evaluate, "write_captions", lambda *a: given.append(a[-1].names) or write_captions(*a)
+    )
+    (tmp_path / "birds.txt").write_text("robin")
+    assert "--names=birds.txt" in vrcda("compare", "a", "b", "--names=birds.txt", "--nojava").out
+    assert given == ["birds.txt"] * 2
 
 
 def test_runs_whose_data_has_moved_are_compared_there_or_by_their_results(vrcda, ask):
@@ -214,7 +263,7 @@ def test_scores_of_weights_that_training_has_replaced_are_stale(vrcda, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(evaluate, "write_captions", overtaken)
         vrcda("evaluate", "--run_dir=a", "--nojava")
-    assert os.path.exists("a/results/test.json") and stored.current(Run.open("a"), "test") is None
+    assert os.path.exists("a/results/test.json") and stored.for_export(Run.open("a"), "test") is None
 
 
 def test_compare_refuses_other_photos_under_the_same_names(vrcda):

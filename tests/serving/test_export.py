@@ -51,7 +51,17 @@ def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_pa
     assert current == {"test": {"CIDEr": 0.61, "tokenizer": "ptb"}}
     docker = shlex.split(next(line for line in printed.splitlines() if "docker run" in line))
     assert f"{folder}:/models/vrcda:ro" in docker and "--rest_api_timeout_in_ms=600000" in docker
-    assert "batching.config is left as it was" in printed and "amd64" in printed
+    assert (folder / "batching.config").read_text() == "mine" and "amd64" in printed
+
+
+def test_a_users_config_that_splits_requests_of_features_is_refused_and_kept(vrcda, feature_run, tmp_path):
+    deployment.write_configs(str(tmp_path), takes_photos=True)
+    config = tmp_path / "batching.config"
+    config.write_text(edited := config.read_text().replace("2000", "500"))
+    refusal = vrcda("export", f"--run_dir={feature_run.path}", f"--export_dir={tmp_path}", status=1).err
+    assert "enable_large_batch_splitting" in refusal and config.read_text() == edited
+    config.write_text(edited.replace("enable_large", "# enable_large"))
+    deployment.require_safe_batching(str(tmp_path), takes_photos=False)
 
 
 @pytest.mark.parametrize("interruption", [KeyboardInterrupt, OSError("No space left on device")])

@@ -1,7 +1,7 @@
 """Puts runs or results files side by side, with 95% intervals and a paired bootstrap of each difference.
 
   vrcda compare runs/updown runs/vrcda
-  vrcda compare runs/updown-0,runs/updown-1 runs/vrcda-0,runs/vrcda-1 --names=updown,vrcda
+  vrcda compare runs/updown-0,runs/updown-1 runs/vrcda-0,runs/vrcda-1 --labels=updown,vrcda
   vrcda compare theirs.json ours.json --references=captions_val2017.json --format=latex
 
 Paths joined by commas are the seeds of one system, and their scores are averaged. `shipped` is the shipped

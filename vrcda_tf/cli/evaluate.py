@@ -5,7 +5,9 @@
 Several runs that share a vocabulary, separated by commas, are an ensemble.
 """
 
+import dataclasses
 import json
+from typing import Annotated
 
 from absl import flags as absl_flags
 
@@ -15,7 +17,13 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation.evaluate import Evaluation
 from vrcda_tf.evaluation.scoring import Scoring
 
-_SETTINGS = (Evaluation, Decoding, Scoring)
+
+@dataclasses.dataclass(frozen=True)
+class RunFlag:
+    run_dir: Annotated[tuple[str, ...], "A run folder, or several for an ensemble."]
+
+
+_SETTINGS = (RunFlag, Evaluation, Decoding, Scoring)
 
 
 def define(flags: absl_flags.FlagValues) -> None:

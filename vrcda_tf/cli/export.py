@@ -11,38 +11,29 @@ from typing import Annotated
 
 from absl import flags as absl_flags
 
-from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import paths, terminal
 from vrcda_tf import api, options
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import deployment
-from vrcda_tf.inference.export_folder import Format
-from vrcda_tf.runs.settings import Checkpoint, NamesFile
+from vrcda_tf.exporting.settings import ExportSettings
 
 
 @dataclasses.dataclass(frozen=True)
-class ExportFlags:
-    export_dir: Annotated[str, "A new folder, or one that holds earlier versions."]
+class RunFlag:
     run_dir: Annotated[
         str | None, "A run folder, or several for an ensemble. By default, the shipped model."
     ] = None
-    checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
-    format: Annotated[
-        Format, "A SavedModel for TF Serving, or one .tflite model that runs without TensorFlow."
-    ] = "saved_model"
-    encoder_precision: Annotated[
-        EncoderPrecision | None, "A LiteRT model's weights are int8 by default. A SavedModel's are float32."
-    ] = None
-    names: NamesFile = None
+
+
+_SETTINGS = (RunFlag, ExportSettings, Decoding)
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, ExportFlags, Decoding)
+    options.define(flags, *_SETTINGS)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    request = options.read(flags, ExportFlags)
-    written = api.export(**dataclasses.asdict(request), **options.given(flags, Decoding))
+    written = api.export(**options.given(flags, *_SETTINGS))
     takes = "photos" if written.encoder else f"features of width {written.channels}"
-    instructions = deployment.instructions(paths.expand(request.export_dir), written)
+    instructions = deployment.instructions(paths.expand(flags.export_dir), written)
     print(terminal.printable(f"Wrote {written.path}, which captions {takes}.\n{instructions}", keep="\n"))

@@ -1,6 +1,7 @@
 """`vrcda compare`: decodes runs alike, reads results files, and tests their differences."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -18,7 +19,7 @@ from vrcda_tf.evaluation.scoring import Scoring, check_against_itself
 from vrcda_tf.evaluation.systems import Systems, own_data
 from vrcda_tf.runs import photo_keys, shipped
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Checkpoint, Precision
+from vrcda_tf.runs.settings import Checkpoint, NamesFile, Precision
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,13 +33,20 @@ class CompareSettings:
     split: Annotated[evaluate.Split, "The split that runs are compared on."] = "test"
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
     precision: Annotated[Precision, "The precision of the runs' arithmetic."] = "float32"
-    names: Annotated[
-        tuple[str, ...], "The systems' names, separated by commas. By default, their paths."
+    names: NamesFile = None
+    labels: Annotated[
+        tuple[str, ...], "The systems' labels, separated by commas. By default, their paths."
     ] = ()
     resamples: Annotated[int, "How many times to resample the images."] = 1000
     seed: Annotated[int, "Seed of the resamples, and of --sample."] = 0
 
     def __post_init__(self) -> None:
+        require(
+            not self.names
+            or (isinstance(self.names, str | os.PathLike) and files.is_file(paths.expand(self.names))),
+            f"--names takes a text file of names that the runs may write, and {self.names} is no file. "
+            "To label the systems, give --labels=first,second.",
+        )
         check_types(self)
         bootstrap.check(self.resamples, self.seed)
 
@@ -64,9 +72,13 @@ def compare(
     Returns:
         The scores with their intervals, and the differences.
     """
-    seeds = _name(systems, settings.names)
+    seeds = _labelled(systems, settings.labels)
     every = [*dict.fromkeys(path for group in seeds.values() for path in group)]
     opened = {path: Run.open(path) for path in every if files.is_folder(shipped.resolve(path))}
+    require(
+        opened or not settings.names,
+        "--names gives runs more names to write, and no system is a run. To label them, give --labels.",
+    )
     entries = {path: results.read_entries(path, form) for path in every if path not in opened}
     sources = paths.split(settings.references)
     if settings.data_dir:
@@ -82,7 +94,7 @@ def compare(
     for data in folders if is_data_folder(sources) else ():
         photo_keys.require_same_photos(DataFolder.open(sources[0]), data, settings.split)
     together = Systems(runs, entries, References.read(sources, **reading or {}), scoring)
-    alike = stored.Settings(options, settings.checkpoint, settings.precision)
+    alike = stored.Settings(options, settings.checkpoint, settings.precision, settings.names)
     scores = together.score({path: _best_captions(path, one, alike) for path, one in runs.items()})
     scores |= {path: check_against_itself(scores[path], path, sources) for path in entries}
     compared = comparison.compare(
@@ -93,18 +105,22 @@ def compare(
     return dataclasses.replace(compared, settings=alike if runs else None)
 
 
-def _name(systems: Sequence[paths.Path | Sequence[paths.Path]], names: Sequence[str]) -> dict[str, list[str]]:
-    """Each system's paths under its name."""
+def _labelled(
+    systems: Sequence[paths.Path | Sequence[paths.Path]], labels: Sequence[str]
+) -> dict[str, list[str]]:
+    """Each system's paths under its label."""
     groups = [paths.split(system) for system in systems]
     require(len(groups) > 1 and all(groups), "Give two or more runs or results files.")
     for group in groups:
         require(len(set(group)) == len(group), f"{','.join(group)} names one seed twice.")
-    names = names or [
+    labels = labels or [
         group[0] if len(group) == 1 else f"{group[0]} and {len(group) - 1} more" for group in groups
     ]
-    require(len(names) == len(groups), f"Give --names {len(groups)} names, one for each system.")
-    require(len(set(names)) == len(names), "Two systems have the same name. Tell them apart with --names.")
-    return dict(zip(names, groups, strict=True))
+    require(len(labels) == len(groups), f"Give --labels {len(groups)} labels, one for each system.")
+    require(
+        len(set(labels)) == len(labels), "Two systems have the same label. Tell them apart with --labels."
+    )
+    return dict(zip(labels, groups, strict=True))
 
 
 def _best_captions(label: str, one: RunOnData, settings: stored.Settings) -> list[str]:

@@ -139,6 +139,7 @@ def _mean(seeds: Sequence[Scores]) -> Scores:
         statistics=mean([scores.statistics for scores in seeds]),
         tokenizer=seeds[0].tokenizer,
         notes=[*dict.fromkeys(note for scores in seeds for note in scores.notes)],
+        constant_caption=seeds[0].constant_caption,
     )
 
 

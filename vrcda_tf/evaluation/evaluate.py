@@ -1,12 +1,11 @@
 """Captions a split of a data folder with a run or an ensemble, and scores the captions."""
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from tfrecords_tools.io import files, paths, process, storage
-from tfrecords_tools.io.errors import require
+from tfrecords_tools.io import paths, process
+from tfrecords_tools.io.output_file import OutputFile
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.io.terminal import image_bar
 from tfrecords_tools.records.data_folder import DataFolder
@@ -32,7 +31,6 @@ Split = Literal["train", "val", "test"]
 class Evaluation:
     """What `vrcda evaluate` captions, and with which weights."""
 
-    run_dir: Annotated[tuple[str, ...], "A run folder, or several for an ensemble."]
     data_dir: Annotated[str | None, "A data folder. By default, the one that the run was trained on."] = None
     split: Annotated[Split, "The split to caption."] = "test"
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
@@ -47,51 +45,41 @@ class Evaluation:
 def evaluate(
     run_dir: paths.Path | Sequence[paths.Path],
     *,
-    data_dir: paths.Path | None = None,
-    split: str = "test",
     options: Decoding = Decoding(),
-    checkpoint: Checkpoint = "best",
-    precision: Precision = "float32",
     scoring: Scoring = Scoring(),
-    results_path: paths.Path | None = None,
-    names: str | None = None,
+    **flags: Any,
 ) -> Scores:
-    """Scores the best caption of each image. `vrcda_tf.evaluate` takes the same settings as keywords.
+    """Scores the best caption of each image.
 
-    One run on its own data keeps the captions and the scores, which `export` records.
+    One run on its own data, and without `names`, keeps the captions and the scores, which `export` records.
 
     Args:
         run_dir: A run folder, or several for an ensemble.
-        data_dir: A data folder. By default, the first run's.
-        split: The split to caption.
         options: How to decode.
-        checkpoint: Which weights to use.
-        precision: The precision of the arithmetic.
         scoring: How to score.
-        results_path: A COCO results file to write the captions to.
-        names: A text file of more names that the model may write. Such captions are not kept in the run.
+        **flags: The fields of `Evaluation`.
 
     Returns:
         The scores.
     """
-    settings = stored.Settings(options, checkpoint, precision)
+    request = Evaluation(**flags)
+    settings = stored.Settings(options, request.checkpoint, request.precision, request.names)
     runs = Run.open_all(paths.split(run_dir))
-    run, data = runs[0], runs[0].open_data(data_dir)
-    members = [RunOnData.of(one, data, split, allow_overlap=bool(data_dir)) for one in runs]
+    run, data, split = runs[0], runs[0].open_data(request.data_dir), request.split
+    members = [RunOnData.of(one, data, split, allow_overlap=bool(request.data_dir)) for one in runs]
     references = References.of(data)
     training = scoring.read_training(references) or members[0].training_captions()
-    out = paths.expand(results_path or "")
-    require(not files.is_folder(out), f"{out} is a folder. Give --results a file name.")
+    out = OutputFile(paths.expand(request.results), "--results", "results") if request.results else None
+    if out:
+        out.check()
 
-    is_kept = len(runs) == 1 and data.fingerprint == run.fingerprint and names is None and run.data_dir
+    is_kept = len(runs) == 1 and data.fingerprint == run.fingerprint and not request.names and run.data_dir
     # The digest is taken now, since training may replace the weights.
-    digest = stored.digest(run, checkpoint) if is_kept else None
-    # The file is opened first, so that a path that cannot be written shows before the work.
-    with storage.writing(out) if out else contextlib.nullcontext() as file:
-        captions = write_captions(runs, data, split, settings, names)
-        best = {image: written[0] for image, written in captions.items()}
-        if file:
-            file.write(results.encode(best, captions if options.n_best > 1 else None))
+    digest = stored.digest(run, request.checkpoint) if is_kept else None
+    captions = write_captions(runs, data, split, settings)
+    best = {image: written[0] for image, written in captions.items()}
+    if out:
+        out.write(results.encode(best, captions if options.n_best > 1 else None))
     scoring = scoring.for_vocabularies([run.vocabulary.tokenizer])
     scores = scoring.score({run.path: best}, references, {run.path: training})[run.path]
     scores = scores.with_notes(note for member in members for note in member.notes)
@@ -101,12 +89,14 @@ def evaluate(
 
 
 def write_captions(
-    runs: Sequence[Run], data: DataFolder, split: str, settings: stored.Settings, names: str | None = None
+    runs: Sequence[Run], data: DataFolder, split: str, settings: stored.Settings
 ) -> dict[Id, list[str]]:
     """Loads a run or an ensemble, and returns each image's captions under its id, best first."""
     from vrcda_tf.inference.predictor import Predictor  # Here, since it loads TensorFlow.
 
-    predictor = Predictor.optimized(runs, settings.decoding, settings.checkpoint, settings.precision, names)
+    predictor = Predictor.optimized(
+        runs, settings.decoding, settings.checkpoint, settings.precision, settings.names
+    )
     ids = [image.id for image in data.images(split)]
     return dict(zip(ids, caption_split(predictor, data, split), strict=True))
 

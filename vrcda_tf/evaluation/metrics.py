@@ -52,13 +52,21 @@ class Scores:
     tokenizer: str  # A key of TOKENIZERS.
     notes: list[str]  # What a reader of these scores must know.
     tallies: dict[str, Tally] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+    constant_caption: str | None = None  # The reference with the best BLEU-4 as every image's caption.
 
     def __str__(self) -> str:
         return self.table()
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        return {**self.metrics, **self.statistics, "tokenizer": self.tokenizer, "notes": self.notes}
+        constant = {"constant_caption": self.constant_caption} if self.constant_caption else {}
+        return {
+            **self.metrics,
+            **self.statistics,
+            **constant,
+            "tokenizer": self.tokenizer,
+            "notes": self.notes,
+        }
 
     def table(self) -> str:
         """The metrics × 100, the statistics, the tokenizer and the notes."""
@@ -67,11 +75,26 @@ class Scores:
         return f"{tables.table(rows, 'text')}\n\n{tables.remarks(self.remarks(), 'text')}"
 
     def remarks(self) -> list[str]:
-        return [f"Tokenizer: {self.tokenizer} ({TOKENIZERS[self.tokenizer]}).", *self.notes]
+        constant = (
+            [f'The best constant caption is "{self.constant_caption}".'] if self.constant_caption else []
+        )
+        return [f"Tokenizer: {self.tokenizer} ({TOKENIZERS[self.tokenizer]}).", *constant, *self.notes]
 
     def with_notes(self, notes: Iterable[str]) -> "Scores":
         """A copy whose notes start with these."""
         return dataclasses.replace(self, notes=[*notes, *self.notes])
+
+
+def choose_tokenizer(references: Sequence[str]) -> tokenizers.ScoringTokenizer:
+    """The tokenizer of the references' script, or `spaces` if they are signs that it drops, such as emoji."""
+    tokenizer = tokenizers.detect(references)
+    return tokenizer if _finds_words(tokenizer, references) else "spaces"
+
+
+def _finds_words(tokenizer: tokenizers.ScoringTokenizer, references: Sequence[str]) -> bool:
+    """Whether at least half of the references have a word, judged by a sample."""
+    words = tokenizers.tokenize(references[:: 1 + len(references) // 1000], tokenizer)
+    return 2 * sum(map(bool, words)) >= len(words)
 
 
 def score(
@@ -127,10 +150,15 @@ def score_all(
     typed = [[captions[image] for image in ids] for captions in systems]
     truth = [references[image] for image in ids]
     all_truth = [*itertools.chain(*truth)]
-    tokenizer = tokenizer or tokenizers.detect(all_truth)
+    tokenizer = tokenizer or choose_tokenizer(all_truth)
+    require(
+        _finds_words(tokenizer, all_truth) or tokenizer == "spaces",
+        f"Most references have no words that the {tokenizer} tokenizer keeps. Give --tokenizer=spaces.",
+    )
     english = tokenizer != "characters" and languages.is_english(all_truth)
 
-    found, used, notes = _measure(typed, truth, tokenizer, java, spice)
+    found, split_truth, used, notes = _measure(typed, truth, tokenizer, java, spice)
+    constant, constant_scores = _constant_baseline(truth, split_truth)
     if "METEOR" in found[0] and not english:
         notes.append("The references do not look English, and METEOR knows only English stems and synonyms.")
     notes += _marker_notes(all_truth, "references")
@@ -166,13 +194,25 @@ def score_all(
             Scores(
                 metrics={name: tally.score for name, tally in tallied.items()},
                 per_image={n: dict(zip(ids, t.per_image.tolist(), strict=True)) for n, t in tallied.items()},
-                statistics=statistics.describe(words, training, english) | exact | counts,
+                statistics=statistics.describe(words, training, english) | exact | constant_scores | counts,
                 tokenizer=used,
                 notes=own_notes + _marker_notes(row, "captions") + notes,
                 tallies=tallied,
+                constant_caption=constant,
             )
         )
     return scores
+
+
+def _constant_baseline(
+    typed: Sequence[Sequence[str]], truth: Sequence[Sequence[str]]
+) -> tuple[str, dict[str, float]]:
+    """The reference, as typed, that scores best as every image's caption, and those scores."""
+    as_typed = dict(zip(itertools.chain(*truth), itertools.chain(*typed), strict=True))
+    best = tallies.best_constant(as_typed, truth)
+    pairs = [(best, references) for references in truth]
+    bleu, cider = tallies.bleu(pairs)["Bleu_4"], tallies.cider(pairs)
+    return as_typed[best], {"constant_Bleu_4": bleu.score, "constant_CIDEr": cider.score}
 
 
 def _marker_notes(texts: Sequence[str], what: str) -> list[str]:
@@ -193,8 +233,8 @@ def _measure(
     tokenizer: tokenizers.ScoringTokenizer,
     java: bool,
     spice: bool,
-) -> tuple[list[dict[str, Tally]], str, list[str]]:
-    """Each system's tallies, the tokenizer that was used, and why any metric is left out."""
+) -> tuple[list[dict[str, Tally]], list[Sequence[str]], str, list[str]]:
+    """Each system's tallies, the tokenized references, the tokenizer used, and why any metric is left out."""
     typed = [*itertools.chain(*truth, *systems)]
     lines, used, obstacle = None, str(tokenizer), None
     notes = []
@@ -233,4 +273,9 @@ def _measure(
             continue
         for tallied, part in zip(found, np.split(answers, len(systems)), strict=True):
             tallied[name] = tally(part)
-    return [{name: tallied[name] for name in NAMES if name in tallied} for tallied in found], used, notes
+    return (
+        [{name: tallied[name] for name in NAMES if name in tallied} for tallied in found],
+        truth,
+        used,
+        notes,
+    )

@@ -14,6 +14,8 @@ from vrcda_tf.evaluation.results import Entry
 from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
 
+TOO_HIGH = "Scores on training photos are too high."  # `stored` knows such scores by this note.
+
 
 @dataclasses.dataclass(frozen=True)
 class RunOnData:
@@ -71,7 +73,7 @@ def _check_held_out(run: Run, data: DataFolder, split: str, allow_overlap: bool)
             f"{problem} Prepare it with the splits that it had, or train again. To score it as it is, give "
             f"--data_dir={data.path}.",
         )
-    return [f"{problem} Scores on training photos are too high."]
+    return [f"{problem} {TOO_HIGH}"]
 
 
 def _is_same_path(*paths: str) -> bool:

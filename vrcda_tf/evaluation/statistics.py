@@ -9,10 +9,13 @@ _SHOWN = {
     "images": ("Images", ",.0f"),
     "exact_match": ("Exact matches", ".1%"),
     "length": ("Words per caption", ".1f"),
+    "distinct_captions": ("Distinct captions", ",.0f"),
     "distinct_words": ("Distinct words", ",.0f"),
     "copied": ("Copied from training", ".1%"),
     "repeats": ("Repeat a content word", ".1%"),
     "bad_endings": ("Bad endings", ".1%"),
+    "constant_Bleu_4": ("Constant caption's BLEU-4", ".1f"),
+    "constant_CIDEr": ("Constant caption's CIDEr", ".1f"),
 }
 LABELS = tuple(label for label, _ in _SHOWN.values())
 
@@ -33,6 +36,7 @@ def describe(
     count = len(captions)
     statistics = {
         "length": sum(map(len, captions)) / count,
+        "distinct_captions": len(set(map(tuple, captions))),
         "distinct_words": len({word for words in captions for word in words}),
         "bad_endings": sum(words[-1] in BAD_ENDINGS for words in captions if words) / count,
     }
@@ -54,10 +58,9 @@ def exact_match(captions: Sequence[str], references: Sequence[Sequence[str]]) ->
 
 
 def labelled(statistics: Mapping[str, float]) -> dict[str, str]:
-    """The statistics as a table shows them."""
-    return {
-        label: format(statistics[key], form) for key, (label, form) in _SHOWN.items() if key in statistics
-    }
+    """The statistics as a table shows them, with scores × 100."""
+    shown = {key: 100 * x if key.startswith("constant_") else x for key, x in statistics.items()}
+    return {label: format(shown[key], form) for key, (label, form) in _SHOWN.items() if key in shown}
 
 
 def _repeats_a_content_word(words: Sequence[str]) -> bool:

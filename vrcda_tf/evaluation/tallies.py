@@ -3,9 +3,10 @@
 ROUGE-L, CIDEr and SPICE are means over images. BLEU and METEOR are not: they pool their counts first.
 """
 
+import collections
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,6 +44,30 @@ def bleu(pairs: Sequence[Pair]) -> dict[str, Tally]:
     return {f"Bleu_{n}": Tally(counts, functools.partial(_bleu, n=n)) for n in (1, 2, 3, 4)}
 
 
+def best_constant(candidates: Iterable[str], truth: Sequence[Sequence[str]]) -> str:
+    """The candidate with the highest BLEU-4 as the caption of every image. It reads the references once."""
+    cooked = [bleu_scorer.cook_refs(references) for references in truth]
+    # How many images have a reference that holds an n-gram more than k times.
+    support = collections.Counter(
+        (ngram, k) for _, most in cooked for ngram, count in most.items() for k in range(count)
+    )
+
+    @functools.cache
+    def reference_length(length: int) -> int:
+        return sum(min(lengths, key=lambda n: (abs(n - length), n)) for lengths, _ in cooked)
+
+    def counts(caption: str) -> list[int]:
+        length, ngrams = bleu_scorer.precook(caption)
+        correct = [0] * 4
+        for ngram, count in ngrams.items():
+            correct[len(ngram) - 1] += sum(support[ngram, k] for k in range(count))
+        guesses = [len(truth) * max(0, length - n) for n in range(4)]
+        return [len(truth) * length, reference_length(length), *correct, *guesses]
+
+    distinct = sorted(set(candidates))
+    return distinct[_bleu(np.array([*map(counts, distinct)], float), n=4).argmax()]
+
+
 def meteor(counts: np.ndarray) -> Tally:
     """METEOR, from `java.meteor_counts`."""
     counts = counts.copy()
@@ -52,7 +77,8 @@ def meteor(counts: np.ndarray) -> Tally:
 
 
 def rouge(pairs: Sequence[Pair]) -> Tally:
-    return mean([Rouge().calc_score([test], truth) for test, truth in pairs])
+    """An empty caption scores 0. pycocoevalcap would give it 1 against a reference with no words."""
+    return mean([Rouge().calc_score([test], truth) if test else 0.0 for test, truth in pairs])
 
 
 def cider(pairs: Sequence[Pair]) -> Tally:

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.errors import require
 from vrcda_tf.inference.export_folder import MODEL_NAME, Export
 from vrcda_tf.inference.model import MAX_BATCH_SIZE
 
@@ -12,7 +13,6 @@ MODEL_CONFIG, BATCHING_CONFIG = CONFIGS = "models.config", "batching.config"
 REST_TIMEOUT_MS = 600_000  # TF Serving's own is 30 s, which a large batch on a CPU can pass.
 
 _MOUNT = f"/models/{MODEL_NAME}"
-_SPLITTING = re.compile(rb"(enable_large_batch_splitting|max_execution_batch_size)[\s:]*\{[^}]*\}\s*")
 _MODELS = """\
 model_config_list {{
   config {{
@@ -22,32 +22,48 @@ model_config_list {{
   }}
 }}
 """
-_BATCHING = f"""\
+_SPLITTING = """\
+enable_large_batch_splitting { value: true }
+max_execution_batch_size { value: 32 }
+"""
+_PHOTO_BATCHING = f"""\
 # The most images in one request.
 max_batch_size {{ value: {MAX_BATCH_SIZE} }}
-enable_large_batch_splitting {{ value: true }}
-max_execution_batch_size {{ value: 32 }}
+{_SPLITTING}\
 # Features with different numbers of regions may share a batch. The model masks the padding.
 pad_variable_length_inputs: true
 batch_timeout_micros {{ value: 2000 }}
 num_batch_threads {{ value: 2 }}
 max_enqueued_batches {{ value: 64 }}
 """
+# A model of imported features cannot have its requests split. The pieces may be padded to different numbers
+# of regions, and TF Serving joins their `attention` without comparing shapes. A photo's regions never vary.
+_FEATURE_BATCHING = _PHOTO_BATCHING.replace(_SPLITTING, "")
+_SPLITS_REQUESTS = re.compile(rb"(?m)^[^#\n]*enable_large_batch_splitting[\s:]*\{\s*value\s*:\s*[tT1]")
+
+
+def require_safe_batching(export_dir: str, takes_photos: bool) -> None:
+    """Refuses to put a model of imported features beside a user's config that splits requests."""
+    path = os.path.join(export_dir, BATCHING_CONFIG)
+    require(
+        takes_photos or _is_replaceable(path) or not _SPLITS_REQUESTS.search(files.read_bytes(path)),
+        f"{path} splits large requests, which can abort TF Serving with a model of imported features. Delete "
+        "its lines with enable_large_batch_splitting and max_execution_batch_size, or the whole file.",
+    )
 
 
 def write_configs(export_dir: str, takes_photos: bool) -> None:
-    """Writes the config files that are missing, so that a user's changes stay.
+    """Writes the config files, except any that a user has written or changed."""
+    if not files.exists(path := os.path.join(export_dir, MODEL_CONFIG)):
+        models = _MODELS.format(name=MODEL_NAME, path=_as_the_server_sees(export_dir))
+        storage.write_bytes(path, models.encode())
+    if _is_replaceable(path := os.path.join(export_dir, BATCHING_CONFIG)):
+        storage.write_bytes(path, (_PHOTO_BATCHING if takes_photos else _FEATURE_BATCHING).encode())
 
-    A model of imported features cannot have its requests split. The pieces may be padded to different numbers
-    of regions, and TF Serving joins their `attention` without comparing shapes. A photo's regions never vary.
-    """
-    models = _MODELS.format(name=MODEL_NAME, path=_as_the_server_sees(export_dir))
-    for name, content in {MODEL_CONFIG: models, BATCHING_CONFIG: _BATCHING}.items():
-        if not files.exists(path := os.path.join(export_dir, name)):
-            storage.write_bytes(path, content.encode())
-    batching = files.read_bytes(path := os.path.join(export_dir, BATCHING_CONFIG))
-    if not takes_photos and _SPLITTING.search(batching):
-        storage.write_bytes(path, _SPLITTING.sub(b"", batching))
+
+def _is_replaceable(batching_config: str) -> bool:
+    """The config for features stays, since it suits every version that the folder may hold."""
+    return not files.exists(batching_config) or files.read_bytes(batching_config) == _PHOTO_BATCHING.encode()
 
 
 def instructions(export_dir: str, export: Export) -> str:
@@ -74,14 +90,7 @@ def _docker(export_dir: str) -> str:
         *("--enable_batching", f"--batching_parameters_file={inside}/{BATCHING_CONFIG}"),
         f"--rest_api_timeout_in_ms={REST_TIMEOUT_MS}",
     ]
-    lines = ["Serve it with TF Serving, whose official image is for amd64 only:", f"  {shlex.join(command)}"]
-    config = os.path.join(export_dir, BATCHING_CONFIG)
-    if b"pad_variable_length_inputs" not in files.read_bytes(config):
-        lines.append(
-            f"  {config} is left as it was. It may refuse large requests, and features that differ in "
-            "their number of regions. Delete it, and the next export writes a new one."
-        )
-    return "\n".join(lines)
+    return f"Serve it with TF Serving, whose official image is for amd64 only:\n  {shlex.join(command)}"
 
 
 def _as_the_server_sees(export_dir: str) -> str:

@@ -12,8 +12,11 @@ from tfrecords_tools.records.data_folder import SPLITS
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import stored
 from vrcda_tf.inference.export_folder import Export
+from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint
+
+_VALIDATION = ("CIDEr", "exact_match", "validation_loss", "folders")  # Keys of a row of the history.
 
 
 def describe(
@@ -41,13 +44,21 @@ def describe(
     )
 
 
+def _history(run: Run) -> list[dict[str, Any]]:
+    """Its epochs, without validation scores if it, or a run before it, trained on validation photos."""
+    data = run.unchanged_local_data()
+    if not (data and "val" in data.splits and photo_keys.trained_on(run, data, "val")):
+        return run.history()
+    return [{key: value for key, value in row.items() if key not in _VALIDATION} for row in run.history()]
+
+
 def _describe_run(run: Run) -> dict[str, Any]:
     """It holds no path, since an export is handed on."""
     return {
         "name": os.path.basename(os.path.normpath(run.path)),
         "data_fingerprint": run.fingerprint,
         "training": run.training.without_paths(),
-        "history": run.history(),
+        "history": _history(run),
         "earlier_epochs": run.earlier_epochs,
-        "evaluations": {split: record for split in SPLITS if (record := stored.current(run, split))},
+        "evaluations": {split: record for split in SPLITS if (record := stored.for_export(run, split))},
     }
