@@ -122,3 +122,18 @@ def url(versions):
 def feature_url(feature_export):
     with serving(Versions(feature_export, {})) as address:
         yield address
+
+
+@pytest.fixture
+def page(browser, url):
+    """The server's page. It must ask nothing of any other host, and raise no error."""
+    trouble = []
+    with browser.new_page() as page:
+        page.on("pageerror", trouble.append)
+        page.on(
+            "console", lambda message: "Content Security" in message.text and trouble.append(message.text)
+        )
+        page.on("request", lambda request: request.url.startswith((url, "data:")) or trouble.append(request))
+        page.goto(url)
+        yield page
+    assert not trouble

@@ -7,15 +7,19 @@
   const TIMEOUT_SECONDS = 120;
 
   const { element } = vrcda;
-  const [input, status, list, result] = ["file", "status", "list", "result"].map((id) => document.getElementById(id));
+  const [input, status, cancel, list, result] = ["file", "status", "cancel", "list", "result"].map((id) => document.getElementById(id));
   const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-  let queue = Promise.resolve(); // Each drop waits for the one before it.
+  const label = (tag, name) => element(tag, { class: "name", title: name }, element("bdi", { dir: "ltr" }, name));
+  let job = null; // The photos that were given since the page was last idle.
+  let toShow = null; // The drop whose first caption is drawn unasked. Opening a row ends that.
 
-  /** Sets the status line. `spoken` is for screen readers alone. */
-  function say(text, { failed = false, spoken = "" } = {}) {
-    status.replaceChildren(text, element("span", { class: "unseen" }, spoken));
+  /** Sets the status line to some texts and elements. `spoken` is for screen readers alone. */
+  function say(parts, { failed = false, spoken = "" } = {}) {
+    status.replaceChildren(...[parts].flat(), element("span", { class: "unseen" }, spoken));
     status.classList.toggle("failed", failed);
   }
+
+  const sayFailure = (name, cause) => say([label("span", name), `: ${cause}`], { failed: true });
 
   // What was handed over.
 
@@ -50,17 +54,17 @@
   // Asking the server.
 
   /** The server's answer, or an `error`. With `silent`, there was no answer at all. */
-  async function ask({ name, file }) {
+  async function ask({ name, file }, cancelled) {
     const start = await file.slice(0, 1).text().catch(() => null);
     if (!start) return { error: start === null ? "The browser could not read the file." : "The file is empty." };
     if (start === "{") return { error: "The file holds text, and is not a photo." };
     const timeout = new AbortController();
     const timers = [
-      setTimeout(() => say(`${name}: No answer after ${SLOW_SECONDS} s. The server is busy or stuck. Still waiting…`, { failed: true }), 1000 * SLOW_SECONDS),
+      setTimeout(() => sayFailure(name, `No answer after ${SLOW_SECONDS} s. The server is busy or stuck. Still waiting…`), 1000 * SLOW_SECONDS),
       setTimeout(() => timeout.abort(), 1000 * TIMEOUT_SECONDS),
     ];
     try {
-      const response = await fetch("explain", { method: "POST", body: file, signal: timeout.signal });
+      const response = await fetch("explain", { method: "POST", body: file, signal: AbortSignal.any([timeout.signal, cancelled]) });
       const isJson = response.headers.get("Content-Type")?.includes("json"); // A proxy's error page is not.
       return isJson ? await response.json() : { error: `The server answered with status ${response.status}.` };
     } catch {
@@ -73,53 +77,106 @@
 
   // Showing the answers.
 
-  /** Adds a photo's row to the list. A click on it draws that photo. With `atOnce`, that happens now. */
-  function addRow(name, { error, explanation, photo }, atOnce) {
-    const text = element("span", {}, element("small", {}, name), " ", element("span", { dir: "auto" }, error ?? explanation.caption), explanation && vrcda.confidence(explanation));
-    const content = error ? element("div", { class: "failed" }, text) : element("button", { type: "button" }, element("img", { src: photo, alt: "" }), text);
-    list.append(element("li", {}, content));
-    if (atOnce) list.scrollTo(content.offsetLeft, content.offsetTop);
-    if (error) return;
+  const scrollToRow = ({ row }) => list.scrollTo(row.offsetLeft, row.offsetTop);
+
+  /** Gives a photo's row a note in place of a caption. */
+  function setNote({ name, row }, note, kind = "failed") {
+    row.replaceChildren(element("div", { class: kind }, element("span", {}, label("small", name), " ", note)));
+  }
+
+  /** Gives a photo's row its caption. A click on it draws that photo, as the function that is returned does. */
+  function setCaption({ name, row }, { explanation, photo }) {
+    const text = element("span", {}, label("small", name), " ", element("span", { dir: "auto" }, explanation.caption), vrcda.confidence(explanation));
+    const button = element("button", { type: "button" }, element("img", { src: photo, alt: "" }), text);
     function draw() {
-      for (const other of list.querySelectorAll("button")) other.setAttribute("aria-current", other === content);
+      toShow = null;
+      for (const other of list.querySelectorAll("button")) other.setAttribute("aria-current", other === button);
       vrcda.draw(result, explanation, photo);
+      if (!job?.isBatch) say(label("span", name), { spoken: `: ${explanation.caption}${vrcda.confidence(explanation)?.textContent ?? ""}` });
     }
-    content.addEventListener("click", () => {
+    const reveal = () => button.matches(":focus-visible") && button.scrollIntoView({ block: "nearest", inline: "nearest" });
+    button.addEventListener("focus", reveal); // A browser is content if a corner of it shows.
+    button.addEventListener("click", () => {
       draw();
       result.querySelector(".vrcda-readout").scrollIntoView({ block: "nearest" });
+      reveal();
     });
-    if (atOnce) draw();
+    row.replaceChildren(button);
+    return draw;
   }
 
-  async function captionOne(photo) {
-    say(`Captioning ${photo.name}…`);
-    const answer = await ask(photo);
-    addRow(photo.name, answer, true);
-    scrollTo(0, 0);
-    if (answer.error) say(`${photo.name}: ${answer.error}`, { failed: true });
-    else say(photo.name, { spoken: `: ${answer.explanation.caption}` });
+  // Working through the photos.
+
+  /** Gives each photo of a drop a row at once, and a place in the queue. */
+  function caption({ photos, others = 0 }) {
+    const isIdle = !job;
+    job ??= { waiting: [], given: 0, captioned: 0, doubtful: 0, others: 0, notes: new Set(), stop: new AbortController() };
+    if (!job.isBatch) toShow = photos; // A drop that waits behind a batch leaves the view alone.
+    job.isBatch ||= photos.length > 1 || others > 0;
+    job.given += photos.length;
+    job.others += others;
+    const tooMany = `This page takes ${MAX_PHOTOS} at a time. For more, use vrcda caption.`;
+    if (photos.length > MAX_PHOTOS) job.notes.add(tooMany);
+    photos.forEach((photo, position) => {
+      Object.assign(photo, { drop: photos, row: element("li", { "aria-live": "polite" }) });
+      if (position < MAX_PHOTOS) setNote(photo, "Waiting…", "waiting");
+      else setNote(photo, `Not tried. ${tooMany}`);
+      list.append(photo.row);
+    });
+    job.waiting.push(...photos.slice(0, MAX_PHOTOS));
+    scrollToRow(photos[0]);
+    if (isIdle) work();
   }
 
-  async function captionMany(photos, others) {
-    const notes = [others > 0 && `Passed over ${counted(others, "other file")}.`];
-    if (photos.length > MAX_PHOTOS) notes.push(`This page takes ${MAX_PHOTOS} at a time. For more, use vrcda caption.`);
-    let captioned = 0;
-    for (const [position, photo] of photos.slice(0, MAX_PHOTOS).entries()) {
-      say(`Captioning ${position + 1} of ${photos.length}…`);
-      const answer = await ask(photo);
-      addRow(photo.name, answer, captioned === 0);
-      if (!answer.error) captioned++;
-      if (answer.silent) {
-        notes.push(answer.error);
+  /** Ends the job. Each photo that is left keeps a row that says so. */
+  function giveUp(cause) {
+    for (const photo of job.waiting.splice(0)) setNote(photo, `Not tried. ${cause}`);
+    job.notes.add(cause);
+  }
+
+  async function work() {
+    cancel.hidden = false;
+    for (let position = 1; job.waiting.length; position++) {
+      const [photo] = job.waiting;
+      say(job.isBatch ? `Captioning ${position} of ${job.given}…` : `Captioning ${photo.name}…`);
+      const answer = await ask(photo, job.stop.signal);
+      if (job.stop.signal.aborted) {
+        giveUp("Cancelled.");
         break;
       }
+      job.waiting.shift();
+      if (answer.error) {
+        setNote(photo, answer.error);
+        sayFailure(photo.name, answer.error);
+        if (photo.drop === toShow) scrollToRow(photo);
+        if (answer.silent) giveUp("The server gave no answer. Is it still running?");
+        continue;
+      }
+      job.captioned++;
+      job.doubtful += Boolean(answer.explanation.doubtful);
+      const draw = setCaption(photo, answer);
+      if (photo.drop !== toShow) {
+        if (!job.isBatch) say("Captioned. Choose its row to see it.");
+        continue;
+      }
+      draw();
+      scrollToRow(photo);
+      if (!job.isBatch) scrollTo(0, 0);
     }
-    const summary = `Captioned ${captioned} of ${counted(photos.length, "photo")}.`;
-    say([summary, ...notes].filter(Boolean).join(" "), { failed: captioned < photos.length });
+    if (job.isBatch || job.stop.signal.aborted) summarize(job);
+    if (document.activeElement === cancel) input.focus({ preventScroll: true });
+    cancel.hidden = true;
+    job = null;
   }
 
-  function caption({ photos, others = 0 }) {
-    queue = queue.finally(() => (photos.length === 1 && !others ? captionOne(photos[0]) : captionMany(photos, others)));
+  function summarize({ given, captioned, doubtful, others, notes }) {
+    const parts = [
+      `Captioned ${captioned} of ${counted(given, "photo")}.`,
+      doubtful && `${counted(doubtful, "doubtful caption")}.`,
+      others && `Passed over ${counted(others, "other file")}.`,
+      ...notes,
+    ];
+    say(parts.filter(Boolean).join(" "), { failed: captioned < given });
   }
 
   async function receive(transfer) {
@@ -129,6 +186,7 @@
     else say(found ? "That folder holds no photos." : "The browser could not read that folder.", { failed: true });
   }
 
+  cancel.addEventListener("click", () => job?.stop.abort());
   input.addEventListener("change", () => {
     if (input.files.length) caption({ photos: [...input.files].map((file) => ({ name: file.name, file })) });
     input.value = ""; // So that the same file can be chosen again.
