@@ -52,6 +52,8 @@ def test_a_list_as_it_is_saved(read, text, encoding):
         ("Fishes:", "heading"),
         ("/a/airfield", "path"),
         ("'tench',", "quotes"),
+        ('"tench', "quotes"),
+        ("Common name", "header"),
         ("12", "no name"),
         ("tench.jpg", "no name"),
         ("x" * 201, "200 characters"),

@@ -168,13 +168,22 @@ def test_no_description_is_replaced_or_hidden(caption):
 def test_a_new_sidecar_hides_nothing_of_the_photo_or_of_a_raw_files_sidecar(caption):
     lay_out({"a.jpg": None, "a.cr2": "raw", "a.xmp": EDITED})
     filler = "-EXIF:ImageDescription=OLYMPUS DIGITAL CAMERA  ", "-XMP:Description=OLYMPUS DIGITAL CAMERA"
-    tag("a.jpg", *filler, "-UserComment=filter: 0; mode: 1", "-XMP:Label=Red", "-EXIF:Artist=Zoë")
+    tag(
+        "a.jpg",
+        *filler,
+        "-UserComment=filter: 0; mode: 1",
+        "-XMP:Label=Red",
+        "-IPTC:Keywords=own",
+        "-EXIF:Artist=Zoë",
+    )
     lay_out({"b.jpg": None})
     tag("b.jpg", "-IPTC:Keywords=Köln", "-TagsList=Places/Köln", "-AltTextAccessibility=Mine")
     before = snapshot()
     caption("--xmp")
     assert before.items() < snapshot().items()
     wanted = {"Description": CAPTION, "Rating": 4, "Label": "Red", "Creator": "Zoë"}
+    assert snapshot()["a.jpg.xmp"].count(b"http://purl.org/dc/elements/1.1/") == 1  # One prefix, for Exiv2.
+    wanted["Subject"] = ["Wren", "trip", "own", "crème brûlée"]
     assert wanted.items() < tags("a.jpg.xmp").items()
     assert tags("b.jpg.xmp") == {
         "Description": CAPTION,

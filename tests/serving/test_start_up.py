@@ -103,6 +103,9 @@ def test_a_light_install_runs_a_litert_export(litert_dir, photos, expected, tmp_
 
     vrcda, model = light / "bin/vrcda", f"--model_dir={litert_dir}"
     assert expected[0] in run([vrcda, "caption", model, photos[0], "--out=a.csv", "--json"]).stdout
+    copy = pathlib.Path(shutil.copy(photos[0], tmp_path))
+    assert "Wrote 1 XMP sidecar" in run([vrcda, "caption", model, copy, "--xmp", "--sidecars"]).stderr
+    assert copy.with_suffix(".txt").read_text() == f"{expected[0]}\n"
     script = "import sys, vrcda_tf; print(vrcda_tf.load(sys.argv[1]).describe(sys.argv[2]).text)"
     assert run([light / "bin/python", "-c", script, litert_dir, photos[0]]).stdout.strip() == expected[0]
     assert "light install" in run([vrcda, "caption", photos[0], "--beam_size=2"]).stderr

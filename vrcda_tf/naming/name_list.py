@@ -21,7 +21,8 @@ _FAULTS = {
     "is a bullet, a heading or a comment": r"^[-–*•#>]|:$",
     "has brackets": r"[][(){}<>（）]",
     "is a path, or has a second field": r"[/\\=:]",
-    "has quotes around it": r"^['‘“].*['’”]$",
+    "has stray quotes": r"^['‘“].*['’”]$|^\"[^\"]*$",
+    "is a header, but not the first line": r"(?i)^((common |product )?names?|species)$",
 }
 
 

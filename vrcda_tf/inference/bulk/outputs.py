@@ -1,18 +1,16 @@
 """The file of `--out`: CSV, JSON lines or COCO results."""
 
-import contextlib
 import csv
 import io
 import json
 import os
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.names import normalized, some
-from tfrecords_tools.io.storage import short_digest
+from tfrecords_tools.io.output_file import OutputFile
 from vrcda_tf.inference.bulk.sources import Image
 from vrcda_tf.inference.caption import Ranked
 
@@ -24,11 +22,7 @@ def require_usable(path: str) -> None:
     require(
         _extension(path) in _FORMATS, f"Give --out a name that ends in {', '.join(_FORMATS)}, not {path!r}."
     )
-    require(not files.is_folder(path), f"{path} is a folder. Give --out a file.")
-    _require_replaceable(path)
-    if not files.is_remote(path):
-        files.make_folder(folder := os.path.dirname(path) or ".")
-        require(os.access(folder, os.W_OK), f"{folder} cannot be written to. Give --out another folder.")
+    OutputFile(path, "--out", "captions").check()
 
 
 def require_no_loss(path: str, failed: Sequence[Image]) -> None:
@@ -51,34 +45,7 @@ def write(path: str, captions: Captions) -> None:
     """Writes a UTF-8 file that appears whole or not at all."""
     text = _FORMATS[_extension(path)](captions)
     content = text.encode(errors="backslashreplace")  # A file's name may not be UTF-8.
-    _require_replaceable(path)
-    replace(path, content)
-    with contextlib.suppress(OSError):  # Without the mark, the file is only kept safe.
-        storage.write_bytes(_mark(content), b"")
-
-
-def replace(path: str, content: bytes) -> None:
-    """Writes a file whole. One that exists keeps its permissions, and a link stays a link."""
-    exists = not files.is_remote(path) and os.path.lexists(path)
-    require(not exists or os.access(path, os.W_OK), f"{path} is read-only, or a broken link.")
-    with storage.writing(os.path.realpath(path) if exists else path) as file:
-        if exists:
-            shutil.copymode(path, file.name)
-        file.write(content)
-
-
-def _require_replaceable(path: str) -> None:
-    content = files.read_bytes(path) if files.exists(path) else b""
-    require(
-        not content or files.exists(_mark(content)),
-        f"{path} exists, and `vrcda caption` did not write it as it is now. Give --out another name, or "
-        "remove it.",
-    )
-
-
-def _mark(content: bytes) -> str:
-    """An empty file in the user's cache, which says that this content was written here."""
-    return os.path.join(paths.cache_folder(), "captions", short_digest(content))
+    OutputFile(path, "--out", "captions").write(content)
 
 
 def identity(image: Image) -> dict[str, Any]:

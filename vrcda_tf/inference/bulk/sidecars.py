@@ -3,13 +3,14 @@
 import collections
 import functools
 import os
+import shutil
 from typing import Protocol
 
 from tfrecords_tools.annotations import sidecars
-from tfrecords_tools.io import files
-from tfrecords_tools.io.errors import UserError
+from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import folded, is_photo
-from vrcda_tf.inference.bulk import outputs, xmp
+from vrcda_tf.inference.bulk import xmp
 from vrcda_tf.inference.caption import Ranked
 
 _NOT_PICTURES = (".xmp", ".txt", ".caption", ".json", ".aae")  # These never own a sidecar.
@@ -40,7 +41,7 @@ class TextSidecars:
 
     def write(self, photo: str, caption: Ranked) -> None:
         line = " ".join(caption.text.splitlines())  # The reader takes each line for a caption.
-        outputs.replace(self._path(photo), f"{line}\n".encode())
+        _replace(self._path(photo), f"{line}\n".encode())
 
     def _path(self, photo: str) -> str:
         """The blank file that the photo has, or else a new one."""
@@ -94,6 +95,8 @@ class XmpSidecars:
                 packet.inherit(xmp.read(shared))
             packet.remove("tiff:Orientation")  # A raw file's, which its JPEG may not share.
             packet.inherit(embedded)
+            for keywords in xmp.KEYWORDS, xmp.HIERARCHY, xmp.DIGIKAM_TAGS:
+                packet.add(keywords, embedded.values(keywords))
         try:
             packet.add(xmp.DESCRIPTION, [caption.text])
             packet.add(xmp.ALT_TEXT, embedded.values(xmp.ALT_TEXT) or [caption.text])
@@ -101,7 +104,7 @@ class XmpSidecars:
                 _add_keywords(packet, embedded, names)
         except ValueError:
             raise UserError("Its caption has a control character, which XML cannot hold.") from None
-        outputs.replace(path, bytes(packet))
+        _replace(path, bytes(packet))
 
     def _existing(self, photo: str) -> list[str]:
         """`a.jpg.xmp` and `a.xmp`, in the order in which programs prefer them."""
@@ -137,6 +140,16 @@ class _Listing:
 
     def with_stem(self, stem: str) -> list[str]:
         return self._paths[folded(os.path.basename(stem))]
+
+
+def _replace(path: str, content: bytes) -> None:
+    """Writes a file whole. One that exists keeps its permissions, and a link stays a link."""
+    exists = not files.is_remote(path) and os.path.lexists(path)
+    require(not exists or os.access(path, os.W_OK), f"{path} is read-only, or a broken link.")
+    with storage.writing(os.path.realpath(path) if exists else path) as file:
+        if exists:
+            shutil.copymode(path, file.name)
+        file.write(content)
 
 
 def _is_named_for(sidecar: str, photo: str) -> bool:

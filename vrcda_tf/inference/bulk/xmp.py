@@ -59,6 +59,11 @@ class Packet:
             raise ValueError(str(error) or "It has no rdf:RDF element") from None
 
     def __bytes__(self) -> bytes:
+        declared = {pair for element in self._rdf.iter("*") for pair in element.nsmap.items() if pair[0]}
+        prefixes = {uri: prefix for prefix, uri in sorted(declared)}
+        # digiKam and darktable read with Exiv2, which refuses two prefixes for one namespace.
+        if len(prefixes) < len(declared):
+            etree.cleanup_namespaces(self._rdf, {prefix: uri for uri, prefix in prefixes.items()})
         return etree.tostring(self._rdf.getroottree(), encoding="UTF-8", xml_declaration=True) + b"\n"
 
     def values(self, name: str) -> list[str]:
