@@ -1,14 +1,19 @@
 """The text tower of `siglip_base`, in NumPy. It runs once for a list of names, and never for a photo."""
 
+import contextlib
+import pathlib
 import string
-from collections.abc import Sequence
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import tqdm
 
-from tfrecords_tools.encoders.hub import fetch
+from tfrecords_tools.encoders.hub import REVISIONS, fetch
 from tfrecords_tools.encoders.siglip import DEPTH, EPSILON, HEADS, REPOSITORY, WIDTH
 from tfrecords_tools.encoders.weights import Weights, arrays
+from tfrecords_tools.io import paths, storage
+from tfrecords_tools.io.terminal import image_bar, log, quantity
 
 _LENGTH = 64  # SigLIP was trained on texts that are padded to this, and it reads the padding too.
 _PADDING = 1
@@ -16,11 +21,38 @@ _TEXTS_PER_BATCH = 8
 
 
 def embed(texts: Sequence[str]) -> np.ndarray:
-    """A unit vector [N, C] for each text."""
+    """A unit vector [N, C] for each text. Each is kept in the user's cache, and so is computed once."""
+    model = storage.short_digest(pathlib.Path(__file__).read_bytes() + REVISIONS[REPOSITORY].encode())
+    folder = pathlib.Path(paths.cache_folder(), f"text-vectors-{model}")
+    files = {text: folder / storage.short_digest(text.encode(errors="surrogatepass")) for text in texts}
+    vectors = {text: vector for text, path in files.items() if (vector := _read(path)) is not None}
+    if missing := [text for text in files if text not in vectors]:
+        log.info(f"Embedding {quantity(len(missing), 'name')} with SigLIP. This happens once for each.")
+        # A log file gets the bar only from a long job.
+        bar = image_bar(
+            len(missing), "name", iterable=_compute(missing), delay=0 if sys.stderr.isatty() else 30
+        )
+        for vector, text in zip(bar, missing, strict=True):
+            vectors[text], content = vector, vector.astype("<f4").tobytes()
+            with contextlib.suppress(OSError):  # It is computed again the next time.
+                storage.write_bytes(str(files[text]), content + zlib.crc32(content).to_bytes(4))
+    return np.array([vectors[text] for text in texts], np.float32)
+
+
+def _read(path: pathlib.Path) -> np.ndarray | None:
+    """A cached vector, or None if it is absent or fails its checksum."""
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if len(stored) > 4 and zlib.crc32(stored[:-4]).to_bytes(4) == stored[-4:]:
+            return np.frombuffer(stored[:-4], "<f4")
+    return None
+
+
+def _compute(texts: Sequence[str]) -> Iterator[np.ndarray]:
     tower, ids = Weights(arrays(REPOSITORY, "text_model.").__getitem__), tokenize(texts)
-    starts = tqdm.trange(0, len(ids), _TEXTS_PER_BATCH, disable=None, leave=False)
-    vectors = np.concatenate([_forward(tower, ids[start : start + _TEXTS_PER_BATCH]) for start in starts])
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    for start in range(0, len(ids), _TEXTS_PER_BATCH):
+        vectors = _forward(tower, ids[start : start + _TEXTS_PER_BATCH])
+        yield from vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def tokenize(texts: Sequence[str]) -> np.ndarray:

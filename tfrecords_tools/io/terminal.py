@@ -36,10 +36,10 @@ def quantity(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def image_bar(total: int, **options: Any) -> tqdm.tqdm:
+def image_bar(total: int, unit: str = "image", **options: Any) -> tqdm.tqdm:
     """A progress bar with the rate and the time left. A log file gets an update twice a minute."""
     seconds = 0.2 if sys.stderr.isatty() else 30
-    return tqdm.tqdm(total=total, unit="image", mininterval=seconds, miniters=1, smoothing=0.05, **options)
+    return tqdm.tqdm(total=total, unit=unit, mininterval=seconds, miniters=1, smoothing=0.05, **options)
 
 
 class _AboveProgressBars(logging.Handler):
