@@ -11,14 +11,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vrcda_tf
-from tfrecords_tools.text.pieces import single_spaced
+from tfrecords_tools.text import pieces
+from tfrecords_tools.text.pieces import normalize_spacing
 from tfrecords_tools.text.vocabulary import UNKNOWN, Vocabulary
 from vrcda_tf import UserError
 
 TYPED = [
     "Lady's Mantle (Alchemilla mollis), 30-45 cm. Lime flowers in June; hardy to -25°C. Tray of 6, $8.50",
     'Tidyco™ 14" rack, 2×5 cm hooks – made by M&S.',
-    "No dents. Lid is tight!",
+    "No dents.\nLid is tight!",
     "Zwei müde Füchse überqueren die Straße.",
     "İki küçük çocuk ılık suda yüzüyor.",
     "一只小猫在窗台上睡觉，旁边有花。",
@@ -73,7 +74,41 @@ def test_any_text_comes_back_from_its_pieces(captions, min_count):
     for caption, tokens in zip(captions, vocabulary.tokenize(captions), strict=True):
         ids = vocabulary.encode(tokens)
         assert UNKNOWN not in ids
-        assert vocabulary.text(ids) == vocabulary.decode([*ids, 0]).numpy().decode() == single_spaced(caption)
+        assert (
+            vocabulary.text(ids)
+            == vocabulary.decode([*ids, 0]).numpy().decode()
+            == normalize_spacing(caption)
+        )
+
+
+@pytest.mark.parametrize(
+    ("typed", "written"),
+    [
+        (["Red mug\r\nHolds 300 ml", "Desk \r  Oak\n"], ["Red mug\nHolds 300 ml", "Desk\nOak"]),
+        (["Title\n \nText", "Lot 5.  Oak\tdesk"], ["Title\n\nText", "Lot 5. Oak desk"]),
+        (["一只猫\n在睡觉"], ["一只猫\n在睡觉"]),
+        (["Sales ▂▅▇ rise", "▅ falls"], ["Sales ▂▅▇ rise", "▅ falls"]),
+        (["▅", "▅ ▅"], ["▅", "▅ ▅"]),
+    ],
+)
+def test_line_breaks_and_reserved_signs_come_back(typed, written):
+    vocabulary = PIECES.learn([typed])
+    ids = [*map(vocabulary.encode, vocabulary.tokenize(typed))]
+    assert [*map(vocabulary.text, ids)] == written
+    assert [vocabulary.decode([*row, 0]).numpy().decode() for row in ids] == written
+
+
+def test_a_vocabulary_without_a_line_break_reads_it_as_a_space():
+    assert PIECES.learn([["A mug"]]).tokenize(["A\n\nmug"]) == [["▁A", "▁mug"]]
+
+
+def test_many_captions_are_tokenized_with_progress(monkeypatch, capsys):
+    monkeypatch.setattr(pieces, "_MANY_CAPTIONS", 5)
+    monkeypatch.setattr(pieces, "_CHUNK", 2)
+    captions = [f"A {animal}" for animal in ("dog", "cat", "owl", "fox", "bee")]
+    assert PIECES.learn([captions]).tokenize(captions) == [["▁A", f"▁{c[2:]}"] for c in captions]
+    said = capsys.readouterr().err
+    assert "Learning a vocabulary from 5 captions" in said and "5/5" in said
 
 
 def test_a_common_word_is_one_piece_and_a_rare_one_is_spelt():

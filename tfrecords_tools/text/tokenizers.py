@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 Tokenizer = Literal["ptb", "plain", "characters"]
 ScoringTokenizer = Literal[Tokenizer, "spaces"]  # `spaces` changes nothing, for text that is already split.
-REVISION = 2  # Of the rules. A stored vocabulary keeps the one that it was built with.
 _Rules = list[tuple[str, str]]  # Patterns and their replacements, applied in order.
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
@@ -59,8 +58,8 @@ _CLEANING: _Rules = [
     (r"(\d)\x{2044}(\d)", r"\1/\2"),  # These two mend what NFKC does to "½" and to a Thai vowel.
     (r"\x{e4d}\x{e32}", "\u0e33"),
 ]
-# Revision 2. The geresh and gershayim are part of a Hebrew word, but Unicode calls them punctuation, so two
-# modifier letters that NFKC never leaves in a text (ʰ and ʱ) stand in for them while words are split.
+# The script rules. The geresh and gershayim are part of a Hebrew word, but Unicode calls them punctuation, so
+# two modifier letters that NFKC never leaves in a text (ʰ and ʱ) replace them while words are split.
 _HEBREW = "[א-ת]"
 _BEFORE_SPLITTING: _Rules = [
     (r"i\x{307}", "i"),  # The lower case of the Turkish İ comes with a second dot.
@@ -134,14 +133,14 @@ def _from_re2(pattern: str) -> regex.Pattern:
 
 
 def tokenize(
-    captions: Sequence[str], tokenizer: ScoringTokenizer, revision: int = REVISION
+    captions: Sequence[str], tokenizer: ScoringTokenizer, script_rules: bool = True
 ) -> list[list[str]]:
     """Splits captions into words.
 
     Args:
         captions: Text as typed.
         tokenizer: Which rules to use.
-        revision: Which revision of them. To get a stored vocabulary's, call `Vocabulary.tokenize`.
+        script_rules: Whether to keep the marks inside Hebrew words, and to fold the Turkish İ to i.
 
     Returns:
         Each caption's words. No word is empty or holds white space.
@@ -154,7 +153,7 @@ def tokenize(
     # A corpus repeats few pieces many times, so the rules see each distinct piece once.
     pieces = list({piece for caption in captions for piece in caption.split()})
     text = tf.strings.lower(tensorflow_text.normalize_utf8(_tensor(pieces), "NFKC"), encoding="utf-8")
-    before, after = (_BEFORE_SPLITTING, _AFTER_SPLITTING) if revision >= 2 else ([], [])
+    before, after = (_BEFORE_SPLITTING, _AFTER_SPLITTING) if script_rules else ([], [])
     text = _rewrite(text, _CLEANING + before + _SPLITTING[tokenizer] + after)
     split = tensorflow_text.WhitespaceTokenizer().tokenize(text).to_list()
     words = {piece: [word.decode() for word in row] for piece, row in zip(pieces, split, strict=True)}

@@ -15,8 +15,8 @@ import regex
 from tfrecords_tools.io import storage
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.storage import short_digest
-from tfrecords_tools.text import pieces, tokenizers
-from tfrecords_tools.text.pieces import SPACE
+from tfrecords_tools.text import pieces, tokenizers, upgrade
+from tfrecords_tools.text.pieces import LINE_BREAK, SPACE
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -58,13 +58,13 @@ class Vocabulary:
     Attributes:
         words: The token of each id. The first two stand for the end and for an unknown token.
         tokenizer: The tokenizer's name.
-        revision: The revision of a word tokenizer's rules.
+        script_rules: Whether a word tokenizer applies its rules for Hebrew and Turkish.
         sentences: Whether a word tokenizer's captions are written with a capital and a full stop.
     """
 
     words: tuple[str, ...] = _SPECIAL
     tokenizer: Tokenizer = "ptb"
-    revision: int = dataclasses.field(default=tokenizers.REVISION, compare=False)
+    script_rules: bool = dataclasses.field(default=True, compare=False)
     sentences: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
@@ -136,19 +136,19 @@ class Vocabulary:
         """Each token as a list of words has it: in lower case, and without the punctuation around it."""
         if not self.has_pieces:
             return self.words
-        around = regex.compile(rf"^[{SPACE}\p{{P}}]+|\p{{P}}+$")
+        around = regex.compile(rf"^[{SPACE}{LINE_BREAK}\p{{P}}]+|\p{{P}}+$")
         return tuple(around.sub("", word).lower() for word in self.words)
 
     def tokenize(self, captions: Sequence[str]) -> list[list[str]]:
         """Each caption's tokens, by the rules that this vocabulary was built with."""
         if self.tokenizer == "sentencepiece":
-            return pieces.split(captions, self.words[2:])
-        return tokenizers.tokenize(captions, self.tokenizer, self.revision)
+            return list(pieces.split(captions, self.words[2:]))
+        return tokenizers.tokenize(captions, self.tokenizer, self.script_rules)
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [self.ids.get(word, UNKNOWN) for word in words]
 
-    def spell(self, ids: tf.Tensor) -> tf.Tensor:
+    def id_to_token(self, ids: tf.Tensor) -> tf.Tensor:
         """Each id's token, with "" for the end."""
         import tensorflow as tf
 
@@ -159,16 +159,17 @@ class Vocabulary:
         import tensorflow as tf
 
         if self.tokenizer != "sentencepiece":
-            text = tokenizers.join(self.spell(ids), self.tokenizer)
+            text = tokenizers.join(self.id_to_token(ids), self.tokenizer)
             return tf.where(text == "", "", capitalized(text) + ".") if self.sentences else text
-        text = tf.strings.reduce_join(self.spell(ids), axis=-1)
+        text = tf.strings.reduce_join(self.id_to_token(ids), axis=-1)
+        text = tf.strings.regex_replace(text, f"{SPACE}*{LINE_BREAK}{SPACE}*", LINE_BREAK)
         return tf.strings.strip(tf.strings.regex_replace(text, f"{SPACE}+", " "))
 
     def text(self, ids: Iterable[int]) -> str:
         """What `decode` gives for one caption's ids, without TensorFlow."""
         tokens = (self.words[number] for number in ids if number != END)
         if self.tokenizer == "sentencepiece":
-            return pieces.single_spaced("".join(tokens))
+            return pieces.normalize_spacing("".join(tokens))
         text = tokenizers.detokenize(tokens, self.tokenizer)
         return f"{text[0].upper()}{text[1:]}." if self.sentences and text else text
 
@@ -183,8 +184,8 @@ class Vocabulary:
 
     def whole_words(self, ids: Iterable[int]) -> list[str]:
         """One caption's words, each with the punctuation that touches it."""
-        spelt = ("".join(self.words[number] for number in word) for word in self.group(ids))
-        words = [word.replace(SPACE, " ").strip(" ") for word in spelt]  # A name may be several words.
+        joined = ("".join(self.words[number] for number in word) for word in self.group(ids))
+        words = [pieces.single_spaced(word) for word in joined]  # A name may be several words.
         if self.sentences and words:
             words[0] = words[0][0].upper() + words[0][1:]
             words[-1] += "."
@@ -195,7 +196,7 @@ class Vocabulary:
         return short_digest(json.dumps(self.words).encode())
 
     def save(self, path: str) -> None:
-        rules = {"tokenizer": self.tokenizer, "revision": self.revision, "sentences": self.sentences}
+        rules = {"tokenizer": self.tokenizer, "script_rules": self.script_rules, "sentences": self.sentences}
         storage.write_json(path, {**rules, "words": self.words})
 
     @classmethod
@@ -204,9 +205,8 @@ class Vocabulary:
         require(
             isinstance(stored, dict)
             and isinstance(stored.get("words"), list)
-            and stored.get("tokenizer") in get_args(Tokenizer)
-            and stored.get("revision", 1) in range(1, tokenizers.REVISION + 1),
+            and stored.get("tokenizer") in get_args(Tokenizer),
             f"{path} is damaged, or from a newer vrcda. Restore it from a copy, or upgrade vrcda.",
         )
-        rules = stored["tokenizer"], stored.get("revision", 1), bool(stored.get("sentences"))
-        return cls(tuple(stored["words"]), *rules)
+        stored = upgrade.vocabulary(stored)
+        return cls(tuple(stored["words"]), stored["tokenizer"], stored["script_rules"], stored["sentences"])

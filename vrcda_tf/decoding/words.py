@@ -22,7 +22,7 @@ def membership(ids: tf.Tensor, vocabulary: Vocabulary, with_end: bool = False) -
 
 def spell(ids: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
     """The words [..., W] of captions [..., T], padded with ""."""
-    tokens = tf.where(membership(ids, vocabulary), vocabulary.spell(ids)[..., None, :], "")
+    tokens = tf.where(membership(ids, vocabulary), vocabulary.id_to_token(ids)[..., None, :], "")
     words = tf.strings.strip(tf.strings.regex_replace(tf.strings.reduce_join(tokens, axis=-1), SPACE, " "))
     if not vocabulary.sentences:
         return words
