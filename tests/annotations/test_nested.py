@@ -55,3 +55,36 @@ def test_an_expression_survives_the_flags_commas(vrcda, save):
 def test_a_wrong_expression(save, expression, message):
     with pytest.raises(UserError, match=message):
         read(save("c.json", [{"image": "a.jpg", "data": {"short": DOG}}]), caption_columns=(expression,))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"image": "a.jpg", "meta": {"caption": "A dog runs."}},
+        {"image": "a.jpg", "annotations": [{"id": 1, "caption": "A dog runs."}]},
+        {"image": {"path": "a.jpg"}, "caption": {"en": "A dog runs."}},
+        {"item": {"file": "a.jpg"}, "labels": {"long": "A dog runs."}},
+        {
+            "id": 7,
+            "image": "a.jpg",
+            "conversations": [
+                {"from": "human", "value": "What is it?"},
+                {"from": "gpt", "value": "A dog runs."},
+            ],
+        },
+    ],
+)
+def test_json_lines_may_hold_one_nested_record(save, record):
+    assert captions(save("c.jsonl", record)) == {"a.jpg": ["A dog runs."]}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"a.jpg": ["A dog."], "b.jpg": ["A cat."]},
+        {"data": [{"image": "a.jpg", "caption": "A dog."}, {"image": "b.jpg", "caption": "A cat."}]},
+        {"image": {"0": "a.jpg", "1": "b.jpg"}, "caption": {"0": "A dog.", "1": "A cat."}},
+    ],
+)
+def test_a_whole_document_may_be_named_as_json_lines(save, document):
+    assert captions(save("c.jsonl", document)) == {"a.jpg": ["A dog."], "b.jpg": ["A cat."]}

@@ -124,3 +124,17 @@ def test_parquet_without_photos_names_files(save, image):
 def test_a_bad_shard_is_refused_with_the_cause(save, content, message):
     with pytest.raises(UserError, match=message):
         read(save("shard", content))
+
+
+@pytest.mark.parametrize(("samples", "kept"), [(40, 0.5), (64, 0.5), (40, 0.8), (2, 0.35)])
+def test_a_shard_that_ends_in_zeros_is_refused(save, samples, kept):
+    whole = tar(members(range(samples)))
+    cut = int(kept * len(whole))
+    with pytest.raises(UserError, match="not a whole tar file"):
+        read(save("s.tar", whole[:cut].ljust(len(whole), b"\0")))
+
+
+@pytest.mark.parametrize("record", [512, 10_240, 2**20])
+def test_a_shard_may_be_padded_to_any_usual_record(save, record):
+    content = tar(members(range(12)))[: 24 * 1024 + 1024]
+    assert len(captions(save("s.tar", content + bytes(-len(content) % record)))) == 12

@@ -14,6 +14,7 @@ from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
 
 _SPACE = re.compile(r"\s*")
+_LINES_FILE = re.compile(r"\.(jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 _COCO_IMAGE = {"id", "file_name", "width", "height", "license", "date_captured", "coco_url", "flickr_url"}
 
 
@@ -40,6 +41,8 @@ def read(path: str, text: str, source: Source) -> Listing:
         return benchmarks.read_coco(path, document, source.needs_captions)
     if _holds(document, "images", "sentences") and _holds(document, "images", "filename"):
         return benchmarks.read_karpathy(path, document)
+    if _LINES_FILE.search(path) and _is_record(document):
+        return records.read("JSON lines", path, values, source)
     rows = [(f"record {number}", record) for number, record in enumerate(_records(path, document), start=1)]
     return records.read("JSON", path, rows, source)
 
@@ -107,6 +110,17 @@ def _is_coco(document: Any) -> bool:
 def _holds(document: Any, key: str, field: str) -> bool:
     entries = document.get(key) if isinstance(document, dict) else None
     return isinstance(entries, list) and any(isinstance(entry, dict) and field in entry for entry in entries)
+
+
+def _is_record(document: Any) -> bool:
+    """Whether an object describes one image, and is no collection: it has an id, or names a single photo."""
+    if not isinstance(document, dict) or any(map(splits.parse_split, document)):
+        return False
+    plain_keys = [key for key, value in document.items() if isinstance(value, str | int)]
+    has_id = any(
+        columns.is_named(key, [*columns.IMAGE_NAMES, *columns.ID_NAMES, "id|key"]) for key in plain_keys
+    )
+    return has_id or (len(records.photo_names(document)) == 1 and not any(map(columns.names_photo, document)))
 
 
 def _records(path: str, document: Any) -> list[Any]:

@@ -7,6 +7,7 @@ sentences or to photos' names. In a conversation, only the assistant's turns can
 import collections
 import dataclasses
 import json
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -70,6 +71,12 @@ def read(
         ) from None
     listing = columns.read(columns.Table(format, path, header, rows, photos, nested=bool(paths)), source)
     return dataclasses.replace(listing, notes=[*notes, *listing.notes])
+
+
+def photo_names(record: Any) -> set[str]:
+    """The file names of the photos that a record mentions, at any depth."""
+    found = (text for _, text, _ in _leaves(record, "", True, _MAX_DEPTH) if columns.names_photo(text))
+    return set(map(posixpath.basename, found))
 
 
 def _rejoined(names: Sequence[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import math
 import posixpath
 import re
 import tarfile
@@ -16,7 +17,7 @@ from tfrecords_tools.io.names import is_photo, some
 
 MAX_TEXT_BYTES = 2**22
 _TEXTS = (".caption", ".txt", ".text")  # The earlier one holds the captions, if a photo has several.
-_MAX_PADDING = 2**24  # The zeros at the end of a tar file fill its last record, which is usually 10 kB.
+_MAX_PADDING = 2**24
 
 
 def read(path: str, source: Source) -> Listing:
@@ -102,9 +103,21 @@ def _members(path: str) -> tuple[dict[str, tuple[int, int]], dict[str, bytes]]:
             rest = file.read(_MAX_PADDING)
     except tarfile.TarError as error:
         raise UserError(f"{path} is not a whole tar file ({error}). Copy it again.") from None
+    # A download that reserved the file's size, and then stopped, leaves zeros in place of the rest.
+    zeroed = any(text.endswith(bytes(4)) for text in texts.values())
     require(
-        rest and not rest.strip(b"\0"),
+        _is_padding(rest, end) and not zeroed,
         f"{path} is not a whole tar file: it is damaged or cut off at byte {end:,}, or another is joined "
         "to it there. Copy it again, and keep shards apart.",
     )
     return photos, texts
+
+
+def _is_padding(rest: bytes, offset: int) -> bool:
+    """Whether the bytes after the last member are two blocks of zeros, and no more than fill the last record.
+
+    A record is 10 kB by default. With `tar -b`, it may be a power of two that divides the file's size.
+    """
+    size = offset + len(rest)
+    record = max(tarfile.RECORDSIZE, math.gcd(size, _MAX_PADDING))
+    return 0 < len(rest) < 2 * tarfile.BLOCKSIZE + record and not rest.strip(b"\0")
