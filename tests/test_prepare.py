@@ -498,3 +498,35 @@ def test_a_folder_from_a_newer_release_is_refused(imports, out):
     (out / "manifest.json").write_text(json.dumps({**manifest, "format_version": 99}))
     with pytest.raises(UserError, match="newer vrcda"):
         DataFolder.open(out)
+
+
+@pytest.mark.parametrize("name", ["train.json", "features.json", "dataset_info.json", "manifest.json"])
+def test_a_users_file_in_a_begun_folder_is_not_replaced(imports, out, name):
+    imports("--jobs=2", "--job=0")
+    (out / name).write_text(own := '[{"name": "0.png", "caption": "Mine."}]')
+    assert f"{name} would be replaced" in imports(status=1).err
+    assert (out / name).read_text() == own
+
+
+def test_another_programs_plan_does_not_make_a_folder_ours(imports, out):
+    out.mkdir()
+    (out / "plan.json").write_text('{"format_version": 1, "steps": []}')
+    assert "holds other files (plan.json)" in imports(status=1).err
+    assert [path.name for path in out.iterdir()] == ["plan.json"]
+
+
+def test_too_few_validation_photos_are_named_before_encoding(prepare):
+    said = prepare().err
+    assert 0 <= said.find("With 3 validation photos") < said.find("Encoding with")
+
+
+def test_a_folder_that_was_drawn_by_the_earlier_default_keeps_its_splits(imports, out, tmp_path):
+    (tmp_path / "c.csv").write_text("".join(f"{100 + n}.jpg,A dog\n" for n in range(300)))
+    write_tsv(tmp_path / "f.tsv", range(300))
+    flags = f"--annotations={tmp_path / 'c.csv'}", "--shard_size=256"
+    assert "240 train, 30 val" in imports(*flags, "--val_fraction=0.1").out
+    plan = json.loads((out / "plan.json").read_text())
+    del plan["min_validation_photos"]
+    (out / "plan.json").write_text(json.dumps(plan))
+    assert "240 train, 30 val" in imports(*flags).out
+    assert "220 train, 50 val" in imports(*flags, f"--out_dir={tmp_path / 'new'}").out

@@ -97,3 +97,12 @@ def test_it_ends_with_commands_that_keep_the_users_flags(vrcda, save):
 def test_the_plan_suits_the_size(photos, plan):
     train = Counts(photos, 5 * photos, [2, 10, 17, 50], 0)
     assert plan in inspect._next_steps(Source(("c.csv",)), None, train)[0]
+
+
+def test_unknown_words_are_a_share_of_words_with_pieces_too(vrcda, save):
+    rows = "a.jpg,train,a red mug\nb.jpg,val,a dreg gum\nc.jpg,test,Two zebras drum a quiz\n"
+    out = vrcda("inspect", f"--annotations={save('c.csv', rows)}").out
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert "val 1 1 3 3 3 3 0.0%" in lines  # Its words are new, but their letters are not.
+    assert "test 1 1 5 5 5 5 60.0%" in lines
+    assert "With 1 validation photo," in out

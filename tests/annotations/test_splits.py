@@ -89,3 +89,49 @@ def test_other_files_named_for_splits_are_no_lists(save):
     drawn = splits(path)
     save("labels_train.txt", "0\n1\n0\n1\n"), save("labels_test.txt", "1\n1\n"), save("x_val.txt", b"PK\3\4")
     assert splits(path) == drawn
+
+
+@pytest.mark.parametrize(("photos", "val"), [(249, 25), (250, 50), (400, 50), (700, 70)])
+def test_the_default_draw_holds_out_enough_for_validation_if_a_fifth_does(save, photos, val):
+    path = save("c.csv", table(rows(range(photos))))
+    counts = collections.Counter(splits(path).values())
+    assert (counts["val"], counts["test"]) == (val, round(photos / 10))
+    assert collections.Counter(splits(path, val_fraction=0.1).values())["val"] == round(photos / 10)
+
+
+@pytest.mark.parametrize("kind", ["sidecars", "metadata", "named one by one"])
+@pytest.mark.parametrize(
+    "expected",
+    [
+        dict.fromkeys(["beakers", "flasks", "test_tubes"]),
+        dict.fromkeys(["bus", "car", "train"]),
+        dict.fromkeys(["road/bus", "road/train", "lab/test_tubes"]),
+        {"train/bus": "train", "train/train": "train", "test/bus": "test", "test/train": "test"},
+        {"train/test_tubes": "train", "val/test_tubes": "val"},
+        {"first/train2017": "train", "second/val2017": "val"},
+        {"trainval": "train", "test": "test"},
+        {"coco/train": "train", "coco/val": "val", "mine/cats": "train"},
+    ],
+    ids=" ".join,
+)
+def test_a_folder_is_a_split_only_if_its_siblings_are(save, tmp_path, expected, kind):
+    for folder in expected:
+        save(f"{folder}/a.jpg", folder)
+        save(
+            *(
+                (f"{folder}/metadata.csv", "a.jpg,A dog")
+                if kind == "metadata"
+                else (f"{folder}/a.txt", "A dog")
+            )
+        )
+    given = [tmp_path / folder for folder in expected] if kind == "named one by one" else [tmp_path]
+    found = splits(*given, val_fraction=0, test_fraction=0)
+    assert found == {f"{folder}/a.jpg": split or "train" for folder, split in expected.items()}
+    if not any(expected.values()):
+        assert set(splits(*given).values()) == {"train", "val", "test"}
+
+
+def test_split_folders_beside_another_get_a_note(save, tmp_path):
+    for folder in "train", "val", "extra":
+        save(f"{folder}/a.jpg", folder), save(f"{folder}/a.txt", "A dog")
+    assert "The folders train, val are not read as splits" in read(tmp_path).notes[0]

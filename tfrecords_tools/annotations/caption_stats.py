@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfrecords_tools.annotations.listing import CaptionedImage
+from tfrecords_tools.text.pieces import LINE_BREAK
 from tfrecords_tools.text.vocabulary import (
-    UNKNOWN,
     Tokenizer,
     TokenizerChoice,
     Vocabulary,
@@ -23,7 +23,7 @@ class Counts:
     images: int
     captions: int
     lengths: list[int]  # In words: the shortest, the median, the 95th percentile and the longest.
-    unknown_rate: float  # The share of its words that are outside the vocabulary.
+    unknown_rate: float  # The share of its words that the vocabulary cannot write.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,14 +48,17 @@ class CaptionStats:
         vocabulary = Vocabulary(tokenizer=chosen).learn([captions["train"]], min_count)
         # Words are counted with every split's tokens, since an unknown piece hides where its word begins.
         complete = vocabulary.learn([captions["val"] + captions["test"]], 1)
+        # Pieces can write any word whose characters they have. A line break may become a space.
+        characters = {LINE_BREAK, *vocabulary.words} if vocabulary.has_pieces else set()
+        unknown_ids = {complete.ids[t] for t in complete.words[len(vocabulary) :] if not set(t) <= characters}
         splits = {}
         for split, held in captions.items():
             if held:
-                words = [complete.group(complete.encode(tokens)) for tokens in complete.tokenize(held)]
-                lengths = [*map(len, words)]
+                lengths, unknown = [], 0
+                for tokens in complete.tokenize(held):
+                    words = complete.group(complete.encode(tokens))
+                    lengths.append(len(words))
+                    unknown += sum(not unknown_ids.isdisjoint(word) for word in words)
                 marks = np.percentile(lengths, [0, 50, 95, 100], method="inverted_cdf").tolist()
-                unknown = sum(
-                    vocabulary.encode(tokens).count(UNKNOWN) for tokens in vocabulary.tokenize(held)
-                )
                 splits[split] = Counts(len(members[split]), len(held), marks, unknown / max(1, sum(lengths)))
         return cls(chosen, min_count, len(vocabulary) - 2, splits)

@@ -60,7 +60,7 @@ def caption_files(path: str, source: Source) -> list[str]:
             path, [name for name in names if not (shards and _ABOUT_SHARDS.fullmatch(name))], source
         )
         if found:
-            named = splits.of_paths(found)
+            named = splits.of_files(found)
             is_one_set = len(found) == 1 or (all(named) and len(set(named)) == len(named))
         else:
             found = shards
@@ -86,7 +86,7 @@ def _tables(folder: str, names: Sequence[str], source: Source) -> list[str]:
         found = list(filter(_AT_TOP.fullmatch, found))
     elif not found:
         found = [name for name in texts if _names_images(os.path.join(folder, name), source)]
-        found = found if 2 * len(found) >= len(texts) or any(splits.of_paths(found)) else []
+        found = found if 2 * len(found) >= len(texts) or any(splits.of_files(found)) else []
     return [name for name in found if "caption" in name.lower() or "token" in name.lower()] or found
 
 

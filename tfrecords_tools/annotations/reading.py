@@ -99,13 +99,15 @@ class Annotations:
         return NameIndex((image.name for image in self.listed), any_extension=False)
 
 
-def read(source: Source, images_dir: str | None = None, keep_copies_together: bool = True) -> Annotations:
+def read(
+    source: Source, images_dir: str | None = None, rules: splits.DrawRules = splits.DrawRules()
+) -> Annotations:
     """Reads caption files of any format that docs/formats.md lists.
 
     Args:
         source: The files, and how to read and split them.
         images_dir: The photos' folder. It tells which names are one file, and which photos are copies.
-        keep_copies_together: Whether photos of the same bytes are drawn into the same split.
+        rules: How held-out images are drawn, if the files name none.
 
     Returns:
         One image for each photo, with all its captions and its split.
@@ -114,11 +116,8 @@ def read(source: Source, images_dir: str | None = None, keep_copies_together: bo
         UserError: A file is missing, damaged or ambiguous.
     """
     whole = _read_unsplit(source, images_dir)
-
-    def copies(pool: list[CaptionedImage]) -> list[list[CaptionedImage]]:
-        return whole.copies(pool, images_dir) if keep_copies_together else []
-
-    return dataclasses.replace(whole, listed=splits.assign_splits(whole.listed, source, copies))
+    copies = functools.partial(whole.copies, images_dir=images_dir)
+    return dataclasses.replace(whole, listed=splits.assign_splits(whole.listed, source, rules, copies))
 
 
 def list_images(source: Source) -> list[CaptionedImage]:
@@ -135,7 +134,7 @@ def _read_unsplit(source: Source, images_dir: str | None) -> Annotations:
     given = discovery.given(source)
     home = paths.common_folder([path for _, path in given])
     parts = [(split, file) for split, path in given for file in discovery.caption_files(path, source)]
-    named = splits.of_paths([path.removeprefix(home) for _, path in parts])
+    named = splits.of_files([path.removeprefix(home) + "/" * files.is_folder(path) for _, path in parts])
     listings = []
     for (fixed, path), by_name in zip(parts, named, strict=True):
         listing = listing_of(path, source)

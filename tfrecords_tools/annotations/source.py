@@ -6,6 +6,8 @@ from typing import Annotated, ClassVar
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import check_types
 
+DEFAULT_VAL_FRACTION = 0.1
+
 
 @dataclasses.dataclass(frozen=True)
 class Source:
@@ -28,7 +30,11 @@ class Source:
         bool | None, "Whether a photo's text file is one caption. By default each line is one."
     ] = None
     restval: Annotated[bool, "Train on Karpathy's restval images too."] = True
-    val_fraction: Annotated[float, "Share of the images held out for validation, if the data has none."] = 0.1
+    val_fraction: Annotated[
+        float | None,
+        "Share of the images held out for validation, if the data has none. By default 0.1, or up to 0.2 if "
+        "that gives 50 images.",
+    ] = None
     test_fraction: Annotated[
         float, "Share of the images held out for testing, if the data has no splits."
     ] = 0.1
@@ -42,8 +48,9 @@ class Source:
     def __post_init__(self) -> None:
         check_types(self)
         require(self.annotations and all(self.annotations), "Give --annotations a caption file or folder.")
+        val_fraction = DEFAULT_VAL_FRACTION if self.val_fraction is None else self.val_fraction
         require(
-            min(self.val_fraction, self.test_fraction) >= 0 and self.val_fraction + self.test_fraction <= 1,
+            min(val_fraction, self.test_fraction) >= 0 and val_fraction + self.test_fraction <= 1,
             "--val_fraction and --test_fraction must be 0 or more, and add up to 1 at most.",
         )
         try:

@@ -5,17 +5,18 @@ import dataclasses
 import functools
 import hashlib
 import os
+import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
-from tfrecords_tools.annotations.source import Source
+from tfrecords_tools.annotations.source import DEFAULT_VAL_FRACTION, Source
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.matching import Matcher
 from tfrecords_tools.io.names import some
-from tfrecords_tools.io.terminal import log
+from tfrecords_tools.io.terminal import log, quantity
 
 SPELLINGS = {
     **dict.fromkeys(["train", "training", "训练", "训练集"], "train"),
@@ -24,6 +25,8 @@ SPELLINGS = {
     "restval": "restval",
 }
 UNLISTED = "unlisted"
+MIN_VALIDATION_PHOTOS = 50  # On fewer, validation CIDEr is mostly noise.
+_MAX_VAL_FRACTION = 0.2  # The most that the default draw takes to reach them.
 _LIST = re.compile(r"(?:.*\.)?(train|dev|val|test)(?:Images)?\.txt", re.IGNORECASE)
 _OTHER_LIST = re.compile(
     r"(.*?)(training|train|dev|validation|valid|val|testing|test)"
@@ -33,6 +36,14 @@ _OTHER_LIST = re.compile(
 _MAX_SETS = 20
 _MAX_LIST_BYTES = 2**26
 _RENAME = "name them train.txt, val.txt and test.txt"
+
+
+@dataclasses.dataclass(frozen=True)
+class DrawRules:
+    """How held-out images are drawn. A data folder stores these, so it keeps its splits when resumed."""
+
+    copies_together: bool = True  # Whether photos of the same bytes are drawn into the same split.
+    min_validation_photos: int = MIN_VALIDATION_PHOTOS  # What the default draw holds out, if the data allows.
 
 
 def parse_split(word: str) -> str | None:
@@ -48,18 +59,61 @@ def parse_field(value: object, place: str) -> str | None:
     return split
 
 
-def of_paths(paths: Sequence[str]) -> list[str | None]:
-    """The splits that names such as `captions_val2017.json` speak of, provided that they differ."""
-    named = [named_in(path) for path in paths]
-    return named if len(set(named)) > 1 else [None] * len(paths)
+def of_files(paths: Sequence[str]) -> list[str | None]:
+    """The splits that names such as `captions_val2017.json` or `val/metadata.csv` give, if they differ."""
+    by_folder = of_paths([posixpath.dirname(path) for path in paths])
+    names = [posixpath.basename(path) for path in paths]
+    return _if_different([named_in(n) if _splits_in(n) else f for n, f in zip(names, by_folder, strict=True)])
 
 
-def named_in(path: str) -> str | None:
-    for part in reversed(path.split("/")):
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", part)
-        if found := {SPELLINGS[word.lower()] for word in words if word.lower() in SPELLINGS}:
-            return found.pop() if len(found) == 1 else None
-    return None
+def of_paths(folders: Sequence[str]) -> list[str | None]:
+    """The splits that folders lie in, if they differ.
+
+    A folder is a split only if all of its siblings are, so `bus/ car/ train/` are classes. A folder with no
+    sibling is compared with the others at its depth, as in `first/train/` and `second/test/`.
+    """
+    parts = {folder: tuple(filter(None, folder.split("/"))) for folder in set(folders)}
+    children, levels = collections.defaultdict(set), collections.defaultdict(set)
+    for names in parts.values():
+        for depth, name in enumerate(names):
+            children[names[:depth]].add(name)
+            levels[depth].add(name)
+
+    @functools.cache
+    def splits_under(parent: tuple[str, ...]) -> int:
+        """How many splits a folder's children name, or 0 if any names none."""
+        siblings = children[parent] if len(children[parent]) > 1 else levels[len(parent)]
+        if all(map(_splits_in, siblings)):
+            return len({*map(named_in, siblings)})
+        if len(exact := sorted(filter(parse_split, siblings))) > 1:
+            log.info(
+                f"The folders {', '.join(exact)} are not read as splits, since others lie beside them. "
+                "If they are splits, give --annotations=train=FOLDER,val=FOLDER,test=FOLDER."
+            )
+        return 0
+
+    def split_of(names: tuple[str, ...]) -> str | None:
+        depths = [depth for depth in range(len(names)) if splits_under(names[:depth])]
+        depths.sort(key=lambda depth: splits_under(names[:depth]) > 1)
+        return named_in(names[depths[-1]]) if depths else None
+
+    found = {folder: split_of(names) for folder, names in parts.items()}
+    return _if_different([found[folder] for folder in folders])
+
+
+def named_in(name: str) -> str | None:
+    """The one split that a file's or a folder's name speaks of."""
+    found = _splits_in(name)
+    return found.pop() if len(found) == 1 else None
+
+
+def _splits_in(name: str) -> set[str]:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", re.sub("(?i)trainval", "train val", name))
+    return {SPELLINGS[word.lower()] for word in words if word.lower() in SPELLINGS}
+
+
+def _if_different(named: list[str | None]) -> list[str | None]:
+    return named if len(set(named)) > 1 else [None] * len(named)
 
 
 def from_lists(listing: Listing, folder: str, encoding: str | None) -> Listing:
@@ -122,6 +176,7 @@ def _lines_if_a_list(encoding: str | None, path: str) -> list[str]:
 def assign_splits(
     images: list[CaptionedImage],
     source: Source,
+    rules: DrawRules,
     copies: Callable[[list[CaptionedImage]], list[list[CaptionedImage]]],
 ) -> list[CaptionedImage]:
     """Puts each image in train, val or test, or in None if it is left out.
@@ -144,19 +199,34 @@ def assign_splits(
     for reason, names in left_out.items():
         log.info(f"Images {reason}, left out: {some(names)}.")
 
-    fractions = {} if "val" in split_of.values() else {"val": source.val_fraction}
+    val_fraction = DEFAULT_VAL_FRACTION if source.val_fraction is None else source.val_fraction
+    fractions = {} if "val" in split_of.values() else {"val": val_fraction}
     if all(image.split is None for image in images):
         fractions = {"test": source.test_fraction, **fractions}
     pool = [image for image in images if split_of.get(image.name) == "train"]
     groups = {image.name: [image.name] for image in pool}
-    for group in copies(pool) if any(fractions.values()) else ():
+    for group in copies(pool) if rules.copies_together and any(fractions.values()) else ():
         first, *others = sorted(image.name for image in group)
         groups[first] += [name for other in others for name in groups.pop(other)]
+    needed = rules.min_validation_photos / max(1, len(groups))
+    if "val" in fractions and source.val_fraction is None and val_fraction < needed <= _MAX_VAL_FRACTION:
+        fractions["val"] = needed
     for split, firsts in _draw([*groups], fractions, source.split_seed).items():
         names = [name for first in firsts for name in groups[first]]
         split_of |= dict.fromkeys(names, split)
         log.info(f"The data names no {split} split, so --{split}_fraction drew {len(names):,} of its images.")
     return [CaptionedImage(i.name, i.id, split_of.get(i.name), i.captions) for i in images]
+
+
+def validation_warning(images: Sequence[CaptionedImage]) -> str | None:
+    """What to tell the user if training would be validated on too few photos."""
+    counts = collections.Counter(image.split for image in images)
+    if not counts["train"] or not 0 < counts["val"] < MIN_VALIDATION_PHOTOS:
+        return None
+    return (
+        f"With {quantity(counts['val'], 'validation photo')}, training chooses its best weights partly by "
+        f"chance. It needs {MIN_VALIDATION_PHOTOS} or more: caption more photos, or hold out more of them."
+    )
 
 
 def _draw(names: list[str], fractions: dict[str, float], seed: int) -> dict[str, list[str]]:

@@ -45,14 +45,15 @@ def write(
     images_dir = paths.absolute(annotations.folder(settings.images).folder)
     spec = _encoder(settings, folder)
     begun = read_plan(folder.path)
-    mirror = settings.views > 1 and begun.get("mirror") if settings.mirror is None else settings.mirror
+    mirror = settings.views > 1 and (
+        begun.get("mirror", False) if settings.mirror is None else settings.mirror
+    )
     settings = dataclasses.replace(settings, encoder=spec.file or spec.network, mirror=mirror)
     facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
-    plan = {**plan, **facts, "grid": spec.grid, "mirror": bool(mirror) or settings.views == 1}
-    plan["store_pixels"] = settings.store_pixels
+    plan = {**plan, **facts, "grid": spec.grid, "mirror": mirror, "store_pixels": settings.store_pixels}
     folder.check(plan)
     _require_photos(annotations.images, reader, settings.allow_missing_splits)
-    on_gpu = _set_up_devices(settings)
+    on_gpu = _set_up_devices(spec, settings)
     encoder = encoders.load(spec, settings.encoder_precision)
     folder.begin(plan)  # Only now, so that a mistake above leaves the folder free.
     spec.save(folder.path)
@@ -85,10 +86,10 @@ def _encoder(settings: Preparation, folder: FolderWriter) -> encoders.EncoderSpe
     return encoders.EncoderSpec.of(usual.file or usual.network, grid, size)
 
 
-def _set_up_devices(settings: Preparation) -> bool:
+def _set_up_devices(spec: encoders.EncoderSpec, settings: Preparation) -> bool:
     """Says where the encoder will run. Returns whether that is a GPU."""
     devices.enable_memory_growth()
-    in_litert = settings.encoder_precision == "int8"
+    in_litert = encoders.runs_in_litert(spec, settings.encoder_precision)
     where = devices.describe_cpu() if in_litert else devices.describe(max_gpus=1)
     log.info(f"Encoding with {settings.encoder} in {settings.encoder_precision} on {where}.")
     has_gpu = bool(tf.config.get_visible_devices("GPU"))

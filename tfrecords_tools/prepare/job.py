@@ -1,10 +1,11 @@
 """One run of `prepare`."""
 
+import dataclasses
 import json
 from collections.abc import Sequence
 
 from tfrecords_tools import annotations
-from tfrecords_tools.annotations import CaptionedImage
+from tfrecords_tools.annotations import CaptionedImage, splits
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.storage import short_digest
@@ -24,19 +25,18 @@ def prepare(source: annotations.Source, settings: Preparation) -> DataFolder | N
         The data folder, or None if other jobs still have shards to write.
     """
     path = paths.expand(settings.out_dir)
-    keeps_copies = read_plan(path).get("copies_together", True)
-    read = annotations.read(source, settings.images, keeps_copies)
+    begun = read_plan(path)
+    rules = {key: begun.get(key, default) for key, default in dataclasses.asdict(splits.DrawRules()).items()}
+    read = annotations.read(source, settings.images, splits.DrawRules(**rules))
     require(read.images, "The annotations hold no image for training, validation or testing.")
+    if warning := splits.validation_warning(read.images):
+        log.info(warning)
 
     # Imported only now, so that a mistake in the settings or the captions does not wait for TensorFlow.
     from tfrecords_tools.prepare import from_features, from_photos
     from tfrecords_tools.records import writer
 
-    plan = {
-        "annotations": _digest(read.images),
-        "shard_size": settings.shard_size,
-        "copies_together": keeps_copies,
-    }
+    plan = {"annotations": _digest(read.images), "shard_size": settings.shard_size, **rules}
     folder = writer.FolderWriter(path)
     shards, facts = (from_features if settings.features else from_photos).write(folder, plan, read, settings)
     if missing := sum(not folder.is_whole(shard) for shard in shards):

@@ -6,6 +6,7 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.terminal import log
 from tfrecords_tools.prepare.photo_reader import PhotoReader, map_ahead
+from tfrecords_tools.records import upgrade
 from tfrecords_tools.records.writer import FolderWriter, Shard, ShardMetadata
 
 
@@ -34,11 +35,7 @@ def current_shards(
             current.add(shard)
             for problem in problems:
                 log.info(problem)
-    if unchecked := sum(len(receipts[shard].photos) < len(receipts[shard].names) for shard in current):
-        log.info(
-            f"vrcda 0.1 wrote {unchecked} of the shards, and recorded only the first photo of each. "
-            "If you have replaced other photos since, give --out_dir a new folder."
-        )
+    upgrade.warn_of_unchecked_photos([receipts[shard] for shard in current])
     return current
 
 

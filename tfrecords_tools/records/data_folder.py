@@ -29,12 +29,13 @@ def index_name(split: str) -> str:
 
 
 def read_plan(folder: str) -> dict[str, Any]:
-    """What a folder was begun with. It is empty for a new folder."""
+    """What a folder was begun with. It is empty for a folder that `prepare` has not begun."""
     path = os.path.join(folder, PLAN)
     try:
-        return upgrade.plan(storage.read_manifest(path, FORMAT_VERSION)) if files.exists(path) else {}
+        stored = storage.read_manifest(path, FORMAT_VERSION) if files.exists(path) else {}
     except OSError as error:
         raise UserError(f"vrcda cannot open {folder}: {error.strerror}") from error
+    return upgrade.plan(stored) if {"annotations", "shard_size"} <= stored.keys() else {}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -35,6 +35,13 @@ from tfrecords_tools.records.data_folder import (
 Shard = tuple[str, int]  # A split and a number.
 
 _FRAME = 16  # The bytes that a TFRecord file puts around each record.
+# The keys by which the files that `finish` writes are known. An index has them in each row.
+_OWN_KEYS = {
+    **{index_name(split): {"name", "id", "captions"} for split in SPLITS},
+    "features.json": {"pythonClassName", "featuresDict"},
+    "dataset_info.json": {"name", "version", "fileFormat", "splits"},
+    MANIFEST: {"format_version", "fingerprint", "shard_lengths"},
+}
 
 
 @dataclasses.dataclass
@@ -59,9 +66,9 @@ class FolderWriter:
             storage.require_empty(self.path, "--out_dir")
             return
         except UserError:
-            if not files.exists(self._file(PLAN)):  # Asked second, since another job may be writing it.
+            if not (begun := read_plan(self.path)):  # Asked second, since another job may be writing it.
                 raise
-        begun = read_plan(self.path)
+        self._require_own_files()
         changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
         require(
             not changes,
@@ -111,6 +118,7 @@ class FolderWriter:
         shard_size: int,
     ) -> None:
         """Writes the indexes, the files that tensorflow-datasets reads, and the manifest with `facts`."""
+        self._require_own_files()
         shards = sorted(shards, key=lambda shard: (SPLITS.index(shard[0]), shard[1]))
         receipts = {shard: self._read_receipt(shard) for shard in shards}
         by_name = {(image.split, image.name): image for image in images}
@@ -138,6 +146,16 @@ class FolderWriter:
             "skipped": len(images) - sum(map(len, indexes.values())),
         }
         storage.write_json(self._file(MANIFEST), manifest)
+
+    def _require_own_files(self) -> None:
+        """Refuses a file of the user's, such as their own `train.json`, where `finish` would write."""
+        for name, keys in _OWN_KEYS.items():
+            if files.exists(path := self._file(name)) and files.size(path):
+                require(
+                    _has_keys(path, keys),
+                    f"{path} would be replaced, but `vrcda prepare` did not write it, or it is damaged. "
+                    "Move it out of the folder.",
+                )
 
     def _stored_fingerprint(self) -> str | None:
         """The manifest's fingerprint. It still holds, since a shard that changes removes the manifest."""
@@ -204,16 +222,21 @@ class ShardWriter:
 def _fingerprint(
     receipts: Mapping[Shard, ShardMetadata], lengths: Mapping[str, list[int]], shard_size: int
 ) -> str:
-    """A digest of the records and of the split that each is in.
-
-    The splits usually follow from the shards: train, val and test in turn, each ended by a short shard.
-    They are added only where they do not, so that the runs of version 0.1 know data that is prepared again.
-    """
+    """A digest of the records and of the split that each is in."""
     text = "".join(receipt.digest for receipt in receipts.values())
-    ends = [shards[-1] for shards in lengths.values()]
-    if tuple(lengths) != SPLITS[: len(lengths)] or shard_size in ends[:-1]:
+    if not upgrade.fingerprint_omits_splits(lengths, shard_size):
         text += json.dumps(lengths)
     return short_digest(text.encode())
+
+
+def _has_keys(path: str, keys: set[str]) -> bool:
+    try:
+        stored = storage.read_json(path)
+    except UserError:
+        return False
+    if isinstance(stored, list):
+        return all(isinstance(row, dict) and row.keys() == keys for row in stored)
+    return isinstance(stored, dict) and stored.keys() >= keys
 
 
 def _change(key: str, before: Any, now: Any) -> str:

@@ -15,7 +15,7 @@ from typing import Annotated
 from absl import flags as absl_flags
 
 from tfrecords_tools import annotations
-from tfrecords_tools.annotations import Source
+from tfrecords_tools.annotations import Source, splits
 from tfrecords_tools.annotations.caption_stats import CaptionStats, Counts
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.settings import Size, check_types
@@ -47,13 +47,15 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     request, source = options.read(flags, InspectFlags), options.read(flags, annotations.Source)
     read = annotations.read(source, request.images)
     require(read.images, "No image is left to use.")
-    findings = _lines(_photos(read, request))
+    findings = _photos(read, request)
     if request.dump:
         for image in read.images:
             print(json_line({"image": image.name, "split": image.split, "captions": image.captions}))
         if findings:
-            print(findings, file=sys.stderr)
+            print(_lines(findings), file=sys.stderr)
         return
+    if warning := splits.validation_warning(read.images):
+        findings.append(warning)
     first = read.images[0]
     heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
     stats = CaptionStats.of(read.images, request.tokenizer, request.min_count)
@@ -63,7 +65,7 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
         stats.splits.get("train"),
         [f"--{name}={value}" for name in ("tokenizer", "min_count") if (value := getattr(request, name))],
     )
-    print(_lines(heading), _words(stats), findings, _lines(steps), sep="\n\n")
+    print(_lines(heading), _words(stats), _lines(findings), _lines(steps), sep="\n\n")
 
 
 def _lines(lines: Sequence[str]) -> str:
