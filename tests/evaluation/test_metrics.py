@@ -73,7 +73,7 @@ def test_the_table_shows_that_a_template_scores_well_without_the_photo():
     captions = {0: "A rose.", 1: "a rose", 2: "A lily.", 3: "A lily."}
     table = " ".join(metrics.score(captions, references, java=False).table().split())
     bleu = 100 * (22 / 24 * 18 / 20 * 14 / 16 * 10 / 12) ** 0.25  # The last word is wrong in two of four.
-    assert "Distinct captions 2 " in table and f"Constant caption's BLEU-4 {bleu:.1f} " in table
+    assert "Distinct captions 2 " in table and f"Constant BLEU-4 {bleu:.1f} " in table
     assert 'The best constant caption is "A close photo of a rose.".' in table
 
 

@@ -45,7 +45,9 @@ def cards(page):
 
 
 def row(page, label):
-    cells = page.locator("#scores tr", has=page.get_by_role("rowheader", name=label)).locator("td span")
+    cells = page.locator("#scores tr", has=page.get_by_role("rowheader", name=label, exact=True)).locator(
+        "td span"
+    )
     return [float(text.replace("−", "-")) for text in cells.all_inner_texts()]
 
 

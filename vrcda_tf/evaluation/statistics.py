@@ -14,8 +14,8 @@ _SHOWN = {
     "copied": ("Copied from training", ".1%"),
     "repeats": ("Repeat a content word", ".1%"),
     "bad_endings": ("Bad endings", ".1%"),
-    "constant_Bleu_4": ("Constant caption's BLEU-4", ".1f"),
-    "constant_CIDEr": ("Constant caption's CIDEr", ".1f"),
+    "constant_Bleu_4": ("Constant BLEU-4", ".1f"),
+    "constant_CIDEr": ("Constant CIDEr", ".1f"),
 }
 LABELS = tuple(label for label, _ in _SHOWN.values())
 
