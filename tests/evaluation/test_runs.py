@@ -3,9 +3,11 @@
 import errno
 import json
 import os
+import pathlib
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 import tensorflow as tf
@@ -137,6 +139,15 @@ def test_a_users_file_among_a_runs_results_stays(ask, tmp_path, name, is_evaluat
         assert os.listdir("a/results") == [name]
 
 
+@pytest.mark.parametrize("version", ["0.1", "0.2", "0.3"])
+def test_results_that_a_released_version_kept_are_known_as_ours(version):
+    with zipfile.ZipFile(pathlib.Path(__file__).parents[1] / f"released/{version}.zip") as archive:
+        for name in "results/test.json", "results/test-scores.json":
+            storage.write_bytes(f"a/{name}", archive.read(f"finished/{name}"))
+    stored.remove(Run.open("a"))
+    assert os.listdir("a/results") == []
+
+
 def test_compare_gives_the_names_to_every_run(vrcda, tmp_path, monkeypatch):
     given, write_captions = [], evaluate.write_captions
     monkeypatch.setattr(
@@ -241,14 +252,17 @@ def test_mistakes_show_before_anything_is_captioned(vrcda, captioned, command, m
     assert captioned == []
 
 
-def test_help_and_mistakes_do_not_wait_for_tensorflow():
+def test_help_mistakes_and_results_files_do_not_wait_for_tensorflow():
     script = """
 import sys
 from vrcda_tf.cli.main import main
 assert [main([name, "--help"]) for name in ("score", "evaluate", "compare")] == [0, 0, 0]
 assert main(["compare", "a", "shipped"]) == main(["evaluate", "--run_dir=a", "--split=val"]) == 1
+assert main(["score", "--results=r.json", "--references=data", "--nojava"]) == 0
+assert main(["compare", "r.json", "r.json", "--labels=a,b", "--references=data", "--nojava"]) == 0
 assert "tensorflow" not in sys.modules
 """
+    results.write("r.json", {i: CAPTIONS[i] for i in range(20)})
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -29,10 +29,6 @@ def cpu_has_int8() -> bool:
     return info.exists() and bool(re.search("vnni|amx_int8|asimddp", info.read_text()))
 
 
-def has_nvidia_gpu() -> bool:
-    return gpu.has_nvidia_card()
-
-
 @contextlib.contextmanager
 def hidden_native_logs() -> Iterator[None]:
     """Discards what is written to standard error, even by C++ code that heeds no log level.

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from tfrecords_tools.io import paths, process
+from tfrecords_tools.io import gpu, paths
 from tfrecords_tools.io.output_file import OutputFile
 from tfrecords_tools.io.settings import check_types
 from tfrecords_tools.io.terminal import image_bar
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tfrecords_tools.records.pipeline import Images
     from vrcda_tf.inference.predictor import Predictor
 
-BATCH_SIZE = 256 if process.has_nvidia_gpu() else 32
+BATCH_SIZE, GPU_BATCH_SIZE = 32, 256
 Split = Literal["train", "val", "test"]
 
 
@@ -113,6 +113,6 @@ def batches(predictor: "Predictor", data: DataFolder, split: str) -> Iterator["I
 
     bar = image_bar(sum(data.shard_lengths.get(split, [])), disable=None, leave=False)
     with pipeline.report_corrupt_shards(data), bar:
-        for batch in predictor.read(data, split, BATCH_SIZE):
+        for batch in predictor.read(data, split, GPU_BATCH_SIZE if gpu.is_usable() else BATCH_SIZE):
             yield batch
             bar.update(len(batch.mask))

@@ -93,7 +93,7 @@ def choose_tokenizer(references: Sequence[str]) -> tokenizers.ScoringTokenizer:
 
 def _finds_words(tokenizer: tokenizers.ScoringTokenizer, references: Sequence[str]) -> bool:
     """Whether at least half of the references have a word, judged by a sample."""
-    words = tokenizers.tokenize(references[:: 1 + len(references) // 1000], tokenizer)
+    words = tokenizers.tokenize_for_scores(references[:: 1 + len(references) // 1000], tokenizer)
     return 2 * sum(map(bool, words)) >= len(words)
 
 
@@ -174,13 +174,13 @@ def score_all(
 
     @functools.cache
     def tokenized(texts: tuple[str, ...]) -> set[tuple[str, ...]]:
-        return set(map(tuple, tokenizers.tokenize(list(texts), tokenizer)))
+        return set(map(tuple, tokenizers.tokenize_for_scores(list(texts), tokenizer)))
 
     shared = None if training_captions is None else list(training_captions)
     trainings = [own or shared for own in own_training_captions or [None] * len(systems)]
     scores = []
     for captions, row, tallied, texts in zip(systems, typed, found, trainings, strict=True):
-        words = tokenizers.tokenize(row, tokenizer)
+        words = tokenizers.tokenize_for_scores(row, tokenizer)
         training = None if texts is None else tokenized(tuple(texts))
         gaps = {
             "missing": [image for image in references if image not in captions],
@@ -252,7 +252,7 @@ def _measure(
             obstacle = str(error)
     if not java_programs.suits_meteor(all_truth):
         obstacle = _NOT_ENGLISH
-    stream = iter(lines or map(" ".join, tokenizers.tokenize(typed, tokenizer)))
+    stream = iter(lines or map(" ".join, tokenizers.tokenize_for_scores(typed, tokenizer)))
     truth = [[next(stream) for _ in references] for references in truth]
     paired = [[(next(stream), references) for references in truth] for _ in systems]
     found = [{**tallies.bleu(p), "ROUGE_L": tallies.rouge(p), "CIDEr": tallies.cider(p)} for p in paired]
