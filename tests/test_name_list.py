@@ -31,6 +31,7 @@ def test_names_stay_as_typed(read):
         "Golden\xa0Retriever\rwren",
         "__background__\n???\nGolden Retriever\nN/A\nwren\n???\n",
         'common_name\n"Golden Retriever"\n"wren"\n',
+        "Scientific name\nGolden Retriever\nwren\n",
         "Species,,\nGolden Retriever,,\n,,\nwren,,\n",
     ],
 )
@@ -53,6 +54,7 @@ def test_a_list_as_it_is_saved(read, text, encoding):
         ("/a/airfield", "path"),
         ("'tench',", "quotes"),
         ('"tench', "quotes"),
+        ("```csv", "quotes"),
         ("Common name", "header"),
         ("12", "no name"),
         ("tench.jpg", "no name"),
@@ -62,6 +64,10 @@ def test_a_list_as_it_is_saved(read, text, encoding):
 def test_a_line_that_is_no_plain_name_is_named(read, line, cause):
     with pytest.raises(UserError, match=rf"line 3: .*{cause}.* one plain name on each line"):
         read(f"wren\n\n{line}\nrobin\n")
+
+
+def test_two_unicode_forms_of_a_name_are_one(read):
+    assert read("café\ncafe\u0301\n") == ["café"]
 
 
 def test_class_numbers_after_the_names(read):

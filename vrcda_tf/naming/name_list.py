@@ -1,6 +1,7 @@
 """Reads the file of `--names`: one plain name on each line."""
 
 import re
+import unicodedata
 
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
@@ -12,7 +13,7 @@ _FORM = "Write one plain name on each line, such as 'savanna elephant'"
 _QUOTE = " If the line is the name, put it in double quotes."
 # What detectors' label files put in place of an unused class, and a row of empty cells.
 _PLACEHOLDER = re.compile(r"[-?_.=*#,;|\"\s]*|n/a|_+(background|ignore)_+", re.IGNORECASE)
-_HEADER = re.compile(r"((class|common|label|product) )?names?|class(es)?|labels?|species|categor(y|ies)")
+_HEADER = re.compile(r"(\w+ )?names?|class(es)?|labels?|species|categor(y|ies)")
 _SEPARATOR = re.compile(r"[,;|\t，、；]")
 # Each of these is seldom part of a name, so double quotes allow it.
 _FAULTS = {
@@ -21,7 +22,7 @@ _FAULTS = {
     "is a bullet, a heading or a comment": r"^[-–*•#>]|:$",
     "has brackets": r"[][(){}<>（）]",
     "is a path, or has a second field": r"[/\\=:]",
-    "has stray quotes": r"^['‘“].*['’”]$|^\"[^\"]*$",
+    "has stray quotes": r"^['‘“].*['’”]$|^`|^\"[^\"]*$",
     "is a header, but not the first line": r"(?i)^((common |product )?names?|species)$",
 }
 
@@ -51,7 +52,7 @@ def read_names(path: paths.Path) -> list[str]:
         raise UserError(f"{path}, line {number}: {cells[number][:60]!r} {fault}{also if others else ''}")
     names: dict[str, str] = {}
     for name in map(_name, cells.values()):
-        names.setdefault(name.casefold(), name)
+        names.setdefault(unicodedata.normalize("NFC", name.casefold()), name)
     return list(names.values())
 
 
