@@ -38,6 +38,30 @@ def test_a_legacy_encoding_needs_its_flag(save, encoding, caption):
     assert captions(path, encoding=encoding)["b.jpg"] == [caption]
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"a.jpg": "", "a.txt": "{other}", "b.jpg": "", "b.txt": "{odd}"},
+        {"a.jpg": "", "a.json": '{{"caption": "{odd}"}}', "b.jpg": "", "b.json": '{{"caption": "{other}"}}'},
+        {"train.csv": "a.jpg,{odd}", "val.csv": "b.jpg,{other}"},
+        {"train.txt": "a.jpg\t{odd}", "val.txt": "b.jpg\t{other}"},
+    ],
+    ids=" ".join,
+)
+@pytest.mark.parametrize(
+    ("other", "encoding", "is_advised"),
+    [("Un café noir", "utf-8", False), ("Un café noir", "cp1252", True), ("A black coffee", "utf-8", True)],
+)
+def test_the_flag_is_not_advised_where_it_would_garble_others(save, texts, other, encoding, is_advised):
+    for name, text in texts.items():
+        path = save(
+            name, text.format(odd="El niño corre", other=other), "cp1252" if "odd" in text else encoding
+        )
+    with pytest.raises(UserError, match=r"line 1 is not UTF-8.*Save the file as UTF-8") as error:
+        read(path.parent)
+    assert ("--encoding" in str(error.value)) == is_advised
+
+
 def test_a_byte_order_mark_wins_over_the_flag(save):
     assert captions(save("c.csv", "a.jpg,Café noir\n", "utf-8-sig"), encoding="cp1252") == {
         "a.jpg": ["Café noir"]
@@ -143,7 +167,7 @@ def test_paragraphs_are_one_caption_or_several_as_the_user_says(save, tmp_path):
     save("a.txt", "A kite.\n\nIt is\nred.\n")
     with pytest.raises(UserError, match="--whole_files"):
         read(tmp_path)
-    assert captions(tmp_path, whole_files=True) == {"a.jpg": ["A kite. It is red."]}
+    assert captions(tmp_path, whole_files=True) == {"a.jpg": ["A kite.\n\nIt is\nred."]}
     assert captions(tmp_path, whole_files=False) == {"a.jpg": ["A kite.", "It is", "red."]}
 
 

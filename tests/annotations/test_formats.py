@@ -187,3 +187,8 @@ def test_real_coco_keeps_every_caption_and_finds_every_photo(shared):
         assert sorted(held) == sorted((a["image_id"], a["caption"]) for a in document["annotations"])
     for image in found.images:
         assert found.locate(image, None) == str(shared / f"coco/{image.split}2017" / image.name)
+
+
+def test_a_spreadsheets_quotes_around_a_tab_are_dropped_from_a_token_file(save):
+    path = save("token.txt", 'a.jpg#0\tA dog runs .\na.jpg#1\t"A dog\tand a cat ."\n')
+    assert captions(path) == {"a.jpg": ["A dog runs .", "A dog\tand a cat ."]}

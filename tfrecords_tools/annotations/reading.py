@@ -115,7 +115,12 @@ def read(
     Raises:
         UserError: A file is missing, damaged or ambiguous.
     """
-    whole = _read_unsplit(source, images_dir)
+    try:
+        whole = _read_unsplit(source, images_dir)
+    except files.EncodingError as error:
+        if _others_are_utf8(source, error.name):
+            raise files.EncodingError(error.name, f"{error.problem} Other files are.") from None
+        raise
     copies = functools.partial(whole.copies, images_dir=images_dir)
     return dataclasses.replace(whole, listed=splits.assign_splits(whole.listed, source, rules, copies))
 
@@ -152,6 +157,25 @@ def _read_unsplit(source: Source, images_dir: str | None) -> Annotations:
 
     format = " and ".join(dict.fromkeys(listing.format for listing in listings))
     return Annotations(format, merging.merge(entries, file_of), home or ".", inside)
+
+
+def _others_are_utf8(source: Source, odd_file: str) -> bool:
+    """Whether --encoding, which applies to every file, would garble the captions of another."""
+    as_bytes = dataclasses.replace(source, encoding="latin-1")  # It maps each byte to one character.
+    with contextlib.suppress(UserError):
+        for _, given in discovery.given(source):
+            for path in sorted({*discovery.caption_files(given, as_bytes)} - {odd_file}):
+                images = listing_of(path, as_bytes).images
+                if any(_is_utf8(caption) for image in images for caption in image.captions):
+                    return True
+    return False
+
+
+def _is_utf8(latin1: str) -> bool:
+    try:
+        return not latin1.encode("latin-1").decode().isascii()
+    except UnicodeError:
+        return False
 
 
 def listing_of(path: str, source: Source) -> Listing:

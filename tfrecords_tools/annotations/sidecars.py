@@ -67,9 +67,9 @@ def json_pairs(names: Sequence[str]) -> dict[str, str]:
 
 def captions_in(text: str, name: str, source: Source) -> list[str]:
     """The captions of one photo's text file."""
-    if source.whole_files:
-        return [" ".join(text.split())]
     lines = [line.strip() for line in re.split("\r*\n|\r", text.strip())]
+    if source.whole_files:
+        return ["\n".join(lines)]
     require(
         source.whole_files is False or all(lines) or not text.strip(),
         f"{name} has several paragraphs. Give --whole_files if each file is one caption, or --nowhole_files "

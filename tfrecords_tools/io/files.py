@@ -39,6 +39,15 @@ _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\xff\xd8\xff", b"\x89PNG", b"%PDF
 _REMOTE = re.compile(r"[a-z][a-z0-9]*://")
 
 
+class EncodingError(UserError):
+    """A file is not text in the expected encoding. `flag` gives the encoding, if that is a remedy."""
+
+    def __init__(self, name: str, problem: str, flag: str | None = None) -> None:
+        other = f", or give its {flag}, such as cp1252, gbk or shift_jis" if flag else ""
+        super().__init__(f'{name}, {problem} Save the file as UTF-8 ("CSV UTF-8" in Excel){other}.')
+        self.name, self.problem = name, problem
+
+
 def is_remote(path: str) -> bool:
     return bool(_REMOTE.match(os.fspath(path)))
 
@@ -195,6 +204,4 @@ def decode(content: bytes, name: str, encoding: str | None = None, flag: str | N
         line = 1
     except UnicodeDecodeError as error:
         line = len(re.split("\r\n?|\n", content[: error.start].decode(codec, "replace")))
-    other = f", or give its {flag}, such as cp1252, gbk or shift_jis" if flag else ""
-    remedy = f'Save the file as UTF-8 ("CSV UTF-8" in Excel){other}.'
-    raise UserError(f"{name}, line {line} is not {codec.upper()} text. {remedy}")
+    raise EncodingError(name, f"line {line} is not {codec.upper()} text.", flag)
