@@ -13,6 +13,13 @@ def cases(shared):
     return shared.parent / "cases/failing"
 
 
+@pytest.mark.parametrize(("colour", "background"), [("white", 0), ("black", 255)])
+def test_a_drawing_on_a_clear_background_stands_out(shared, colour, background):
+    [path] = shared.parent.glob(f"cases/*/white-on-clear/{colour}-bicycle.png")
+    rgb = decode(path.read_bytes(), (64, 64))
+    assert abs(np.median(rgb) - background) < 1 and np.ptp(rgb) > 200
+
+
 @pytest.mark.parametrize("reduced", [False, True])
 @pytest.mark.parametrize(
     ("pattern", "clean"),

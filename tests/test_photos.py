@@ -100,7 +100,7 @@ def test_pixels_are_counted_from_the_header():
     assert photos.pixel_count(png(60_000, 60_000, 8, 2, [])) > photos.MAX_PIXELS
 
 
-def test_transparency_shows_white():
+def test_a_wholly_transparent_picture_is_white():
     clear = Image.new("RGBA", (8, 8), (255, 0, 0, 0))
     for data in (saved(clear), saved(clear, "GIF"), saved(clear, "WEBP")):
         np.testing.assert_allclose(seen(data), 255, atol=0.01)

@@ -13,10 +13,11 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import prediction_log_pb2
 
 import vrcda_tf
-from tests.encoders import picture
+from tests.encoders import picture, raw_photos
 from tests.serving import loader
 from tests.serving.runs import untrained
 from tfrecords_tools import encoders
+from tfrecords_tools.io.photos import validate_and_convert
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting.exporter import export
 from vrcda_tf.inference.predictor import Predictor
@@ -87,6 +88,14 @@ def test_a_model_of_imported_features_takes_them_in_every_signature(feature_expo
     captions = Predictor.of([feature_run], Decoding()).captions(*records)["captions"].numpy()[:, 0]
     features = records[0].numpy()
     assert_served(feature_export / "1", features, features, [caption.decode() for caption in captions])
+
+
+def test_a_raw_photo_gets_the_caption_of_the_converted_one(export_dir):
+    raw = [raw_photos.RAW[name][0] for name in ("1 <", "3 >", "6 <", "8 >", "white logo", "12 bits in 16")]
+    batches = raw, [*map(validate_and_convert, raw)]
+    found, converted = ask(export_dir / "1", *(("serving_default", batch) for batch in batches))
+    assert found["caption"] == converted["caption"] and len(set(np.round(found["log_prob"], 2))) == len(raw)
+    np.testing.assert_allclose(found["log_prob"], converted["log_prob"], atol=5e-3)
 
 
 def test_the_graph_refuses_a_huge_image_by_its_header(export_dir, photos):

@@ -1,4 +1,4 @@
-"""Finds photos and checks each with Pillow. TensorFlow ignores EXIF and cannot catch a decoding error."""
+"""Finds photos and checks each with Pillow. TensorFlow reads few formats and cannot catch an error."""
 
 import collections
 import functools
@@ -11,7 +11,7 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from tfrecords_tools.io import files, paths
+from tfrecords_tools.io import background, files, paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import PHOTO_SUFFIXES, is_photo
 from tfrecords_tools.io.terminal import log, quantity
@@ -20,6 +20,7 @@ pillow_heif.register_heif_opener()
 
 MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF")  # Pillow opens an MPO as a JPEG.
+WHITE_LEVELS = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]  # Of deep grey.
 _SHORT_SIDE = 768  # A converted photo shrinks by a whole factor, down to this.
 _LONG_SIDE = 65_536  # libpng refuses a strip of a million pixels.
 _BAND_PIXELS = 2**22
@@ -27,7 +28,6 @@ _ORIENTATION = ExifTags.Base.Orientation
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # In a JPEG's scan, other than a restart.
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _LOOKAHEAD = bytes(8)  # libjpeg reads this far past the last pixel, where a file may lack its end marker.
-_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
 
 
 class PhotoTooLarge(UserError):
@@ -41,7 +41,7 @@ def validate_and_convert(data: bytes) -> bytes:
         data: The content of a file in one of `FORMATS`.
 
     Returns:
-        An ordinary JPEG as it is. Any other photo as an upright sRGB PNG, with white for transparency.
+        An ordinary JPEG as it is. Any other photo as an upright and opaque sRGB PNG.
 
     Raises:
         UserError: The file is no photo, or is damaged. `PhotoTooLarge` if it passes `MAX_PIXELS`.
@@ -133,14 +133,15 @@ def _as_png(image: Image.Image) -> bytes:
     image.load()  # A TIFF turns itself as it loads.
     orientation, transform = _orientation(image), to_srgb(image)
     limits = _black_and_white(image) if image.mode.startswith(("I", "F")) else None
+    fill = _background(image) if image.has_transparency_data and not limits else None
     across, down = (max(1, min(image.size) // _SHORT_SIDE, side // _LONG_SIDE) for side in image.size)
     small = Image.new("RGB", (-(-image.width // across), -(-image.height // down)))
     for top, band in _bands(image, down):
         if limits:
             shares = (_levels(band) - limits[0]) / (limits[1] - limits[0])
             band = Image.fromarray((255 * shares.clip(0, 1)).round().astype(np.uint8))
-        elif image.has_transparency_data:
-            band = Image.alpha_composite(Image.new("RGBA", band.size, "white"), band.convert("RGBA"))
+        elif fill:
+            band = Image.alpha_composite(Image.new("RGBA", band.size, fill), band.convert("RGBA"))
         band = band.convert(transform.input_mode if transform else "RGB").reduce((across, down))
         small.paste(transform.apply(band) if transform else band, (0, top // down))
     small.getexif()[_ORIENTATION] = orientation
@@ -157,6 +158,12 @@ def _bands(image: Image.Image, multiple: int = 1) -> Iterator[tuple[int, Image.I
         yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
 
 
+def _background(image: Image.Image) -> tuple[int, int, int]:
+    step = 1 + max(image.size) // background.SAMPLE_SIDE
+    sample = [np.asarray(band.convert("RGBA"))[::step, ::step].copy() for _, band in _bands(image, step)]
+    return (background.choose(np.concatenate(sample)),) * 3
+
+
 def _black_and_white(image: Image.Image) -> tuple[float, float]:
     """The levels of deep grey that stand for black and white. Files seldom say how many bits they use."""
     extremes = np.array([np.quantile(_levels(band), [0, 1]) for _, band in _bands(image)])
@@ -164,8 +171,8 @@ def _black_and_white(image: Image.Image) -> tuple[float, float]:
     if -darkest > brightest / 8:  # Signed, as in a CT scan.
         black = min(darkest, -brightest)
         return black, -black
-    is_fraction = brightest <= 1 or (image.mode == "F" and brightest < 16)
-    white = max(1, brightest) if is_fraction else next((x for x in _WHITES if brightest <= x), brightest)
+    is_fraction = image.mode == "F" and brightest < 16
+    white = max(1, brightest) if is_fraction else next((x for x in WHITE_LEVELS if brightest <= x), brightest)
     is_negative = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
     return (white, 0) if is_negative else (0, white)
 
