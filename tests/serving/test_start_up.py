@@ -1,12 +1,15 @@
 """What the `vrcda` program does around every command, each time in a fresh process."""
 
+import concurrent.futures
 import functools
 import json
 import os
 import pathlib
+import runpy
 import shutil
 import subprocess
 import sys
+import types
 import venv
 
 import httpx
@@ -89,6 +92,26 @@ def test_keras_on_another_backend_is_named(monkeypatch):
     monkeypatch.setattr("keras.config.backend", lambda: "jax")
     with pytest.raises(vrcda_tf.UserError, match="KERAS_BACKEND=tensorflow"):
         keras_setup.require_tensorflow()
+
+
+def test_threads_that_load_models_keep_standard_error(litert_dir, photos, expected, capfd):
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        models = [*pool.map(vrcda_tf.load, [litert_dir] * 2)]
+    os.write(2, b"still here")
+    assert capfd.readouterr().err.endswith("still here")
+    assert [model.caption(photos[0]) for model in models] == [expected[0]] * 2
+
+
+@pytest.mark.parametrize(("value", "is_light"), [("1", True), ("0", False), ("False", False), ("", False)])
+def test_only_a_yes_makes_the_install_light(value, is_light, monkeypatch):
+    given = {}
+    monkeypatch.setitem(
+        sys.modules, "setuptools", types.SimpleNamespace(setup=given.update, find_packages=dict)
+    )
+    monkeypatch.setenv("VRCDA_LIGHT", value)
+    monkeypatch.chdir(pathlib.Path(__file__).parents[2])
+    runpy.run_path("setup.py")
+    assert any(name.startswith("tensorflow") for name in given["install_requires"]) != is_light
 
 
 @pytest.mark.slow
