@@ -50,7 +50,7 @@ def fetch(repository: str, name: str = "model.safetensors", revision: str | None
         unreachable = isinstance(error, errors.LocalEntryNotFoundError)
         if isinstance(error, errors.EntryNotFoundError) and not unreachable:
             raise absent from None
-        raise _failure(repository, revision, error) from None
+        raise failure(repository, revision, error) from None
 
 
 def folder(address: str) -> str:
@@ -61,10 +61,11 @@ def folder(address: str) -> str:
     try:
         return huggingface_hub.snapshot_download(parts[1], revision=parts[2])
     except Exception as error:
-        raise _failure(parts[1], parts[2] or "main", error) from None
+        raise failure(parts[1], parts[2] or "main", error) from None
 
 
-def _failure(repository: str, revision: str, error: Exception) -> DownloadFailed:
+def failure(repository: str, revision: str, error: Exception) -> DownloadFailed:
+    """The error for a download that failed, with its remedy."""
     if isinstance(error, errors.RepositoryNotFoundError):  # The hub answers so for a private model too.
         return DownloadFailed(
             f"{repository} is gated or private on Hugging Face, or does not exist. Check its name, accept "

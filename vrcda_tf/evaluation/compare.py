@@ -74,7 +74,8 @@ def compare(
     """
     seeds = _labelled(systems, settings.labels)
     every = [*dict.fromkeys(path for group in seeds.values() for path in group)]
-    opened = {path: Run.open(path) for path in every if files.is_folder(shipped.resolve(path))}
+    located = {path: shipped.resolve(path) for path in every}
+    opened = {path: Run.open(folder) for path, folder in located.items() if files.is_folder(folder)}
     require(
         opened or not settings.names,
         "--names gives runs more names to write, and no system is a run. To label them, give --labels.",
