@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.io.settings import Share, check_types, distribute
+from tfrecords_tools.io.settings import Share, check_types, split_kwargs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,6 +75,6 @@ def test_a_wrong_value_is_named(name, given, message):
 
 def test_keywords_go_to_their_classes_and_a_mistyped_one_is_corrected():
     other = dataclasses.make_dataclass("Other", ["width"])
-    assert distribute({"width": 8, "epochs": 1}, Example, other) == [{"epochs": 1}, {"width": 8}]
+    assert split_kwargs({"width": 8, "epochs": 1}, Example, other) == [{"epochs": 1}, {"width": 8}]
     with pytest.raises(UserError, match=r"No setting is named 'epoch'\. Try epochs\."):
-        distribute({"epoch": 1}, Example, other)
+        split_kwargs({"epoch": 1}, Example, other)

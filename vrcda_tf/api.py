@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.settings import converted, distribute
+from tfrecords_tools.io.settings import converted, distribute, split_kwargs
 
 if TYPE_CHECKING:
     from tfrecords_tools.encoders import EncoderPrecision
@@ -59,7 +59,7 @@ def prepare(
     from vrcda_tf.runs.like import with_encoder_of
 
     given = _as_flags({"annotations": annotations, "out_dir": out_dir, **settings})
-    source, own = distribute(given, Source, preparation.Preparation)
+    source, own = split_kwargs(given, Source, preparation.Preparation)
     own = with_encoder_of(converted("like", _path(like), str | None), own)
     return preparation.prepare(Source(**source), preparation.Preparation(**own))
 
@@ -125,7 +125,7 @@ def evaluate(run_dir: Folders, **settings: Any) -> Scores:
     from vrcda_tf.evaluation import evaluate as evaluation
     from vrcda_tf.evaluation.scoring import Scoring
 
-    own, decoding, scoring = distribute(_as_flags(settings), evaluation.Evaluation, Decoding, Scoring)
+    own, decoding, scoring = split_kwargs(_as_flags(settings), evaluation.Evaluation, Decoding, Scoring)
     folders = _folders("run_dir", run_dir)
     return evaluation.evaluate(folders, options=Decoding(**decoding), scoring=Scoring(**scoring), **own)
 
@@ -152,7 +152,7 @@ def score(
     from vrcda_tf.evaluation.results import ResultsFormat, from_mapping, read_entries
     from vrcda_tf.evaluation.scoring import Scoring, check_against_itself
 
-    own, reading, form = distribute(_as_flags(settings), Scoring, Reading, ResultsFormat)
+    own, reading, form = split_kwargs(_as_flags(settings), Scoring, Reading, ResultsFormat)
     scoring, sources = (
         Scoring(**own),
         [] if isinstance(references, Mapping) else _folders("references", references),
@@ -196,7 +196,7 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
         listed, settings = systems[0].values(), {"labels": [*systems[0]], **settings}
     elif len(systems) == 1 and isinstance(systems[0], list | tuple):
         listed = systems[0]
-    own, scoring, decoding, form, reading = distribute(
+    own, scoring, decoding, form, reading = split_kwargs(
         _as_flags(settings), CompareSettings, Scoring, Decoding, ResultsFormat, Reading
     )
     return compare(
@@ -228,7 +228,7 @@ def export(run_dir: Folders | None = None, export_dir: paths.Path = "", **settin
     from vrcda_tf.exporting import exporter
     from vrcda_tf.exporting.settings import ExportSettings
 
-    own, decoding = distribute(_as_flags(settings), ExportSettings, Decoding)
+    own, decoding = split_kwargs(_as_flags(settings), ExportSettings, Decoding)
     folders = None if run_dir is None else _folders("run_dir", run_dir)
     return exporter.export(folders, export_dir, Decoding(**decoding), **own)
 

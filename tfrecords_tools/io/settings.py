@@ -60,7 +60,7 @@ def converted(name: str, value: Any, kind: Any) -> Any:
         ) from None
 
 
-def distribute(values: Mapping[str, Any], *classes: Any) -> list[dict[str, Any]]:
+def split_kwargs(values: Mapping[str, Any], *classes: Any) -> list[dict[str, Any]]:
     """Sorts keyword arguments by the settings class that each belongs to.
 
     Args:
@@ -80,6 +80,9 @@ def distribute(values: Mapping[str, Any], *classes: Any) -> list[dict[str, Any]]
             likeliest = difflib.get_close_matches(name, known, n=1) or known
             raise UserError(f"No setting is named {name!r}. Try {', '.join(likeliest)}.")
     return [{name: value for name, value in values.items() if name in fields} for fields in names]
+
+
+distribute = split_kwargs
 
 
 def _without_path(value: Any) -> Any:

@@ -26,8 +26,11 @@ Predict = Callable[[str, Sequence[Any]], list[Row]]  # From a signature's name a
 TensorType = tuple[str, Sequence[int | None]]  # A dtype such as DT_FLOAT, and a shape.
 
 
-class Refused(UserError):
+class InvalidInputError(UserError):
     """A model or a server would not take something in a batch."""
+
+
+Refused = InvalidInputError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Servable(abc.ABC):
             Each image's outputs.
 
         Raises:
-            Refused: One of the inputs is bad.
+            InvalidInputError: One of the inputs is bad.
         """
 
     @abc.abstractmethod
@@ -108,12 +111,12 @@ def example_photo() -> bytes:
 
 
 def decode_photos(decode: Callable[[bytes], np.ndarray], batch: Sequence[bytes]) -> list[np.ndarray]:
-    """Each photo's pixels, decoded on several threads. A bad photo raises `Refused`."""
+    """Each photo's pixels, decoded on several threads. A bad photo raises `InvalidInputError`."""
     try:
         with ThreadPoolExecutor(decoding_threads()) as pool:
             return list(pool.map(decode, batch))
     except UserError as error:
-        raise Refused(str(error)) from error
+        raise InvalidInputError(str(error)) from error
 
 
 def rows(columns: Mapping[str, Any]) -> list[Row]:
@@ -123,11 +126,11 @@ def rows(columns: Mapping[str, Any]) -> list[Row]:
 
 def predict_isolating_errors(
     predict: Predict, signature: str, batch: Sequence[Any]
-) -> Sequence[Row | Refused]:
+) -> Sequence[Row | InvalidInputError]:
     """Each input's outputs, or why it was refused. One bad input does not fail its neighbours."""
     try:
         return predict(signature, batch) if batch else []
-    except Refused as refusal:
+    except InvalidInputError as refusal:
         if len(batch) == 1:
             return [refusal]
     return [predict_isolating_errors(predict, signature, [item])[0] for item in batch]

@@ -12,7 +12,7 @@ from PIL import Image
 from tfrecords_tools.io import photos
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.inference.display import pages
-from vrcda_tf.inference.servable import Predict, Refused, Row, Servable, predict_isolating_errors
+from vrcda_tf.inference.servable import InvalidInputError, Predict, Row, Servable, predict_isolating_errors
 from vrcda_tf.serving.limits import Limits, Quota, TooLarge
 
 _DECODERS = 4  # Threads.
@@ -116,7 +116,7 @@ def _raise_first_error(results: Sequence[Any], start: int, count: int) -> None:
 class _Job(NamedTuple):
     kind: tuple[Predict, str, Any]  # The model, the signature and the shape, which a batch must share.
     item: Any
-    answer: "asyncio.Future[Row | Refused]"
+    answer: "asyncio.Future[Row | InvalidInputError]"
 
 
 class Batcher:
@@ -129,7 +129,9 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, "predict")
         self._worker: asyncio.Task[None] | None = None
 
-    def submit(self, predict: Predict, signature: str, item: Any) -> "asyncio.Future[Row | Refused]":
+    def submit(
+        self, predict: Predict, signature: str, item: Any
+    ) -> "asyncio.Future[Row | InvalidInputError]":
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append(_Job((predict, signature, getattr(item, "shape", None)), item, answer))
         if self._worker is None or self._worker.done():
@@ -153,8 +155,10 @@ class Batcher:
                     continue
                 if isinstance(results, Exception):
                     job.answer.set_exception(results)
-                elif isinstance(results[position], Refused):  # Its traceback may hold a decoded photo.
-                    job.answer.set_result(Refused(str(results[position])))
+                elif isinstance(
+                    results[position], InvalidInputError
+                ):  # Its traceback may hold a decoded photo.
+                    job.answer.set_result(InvalidInputError(str(results[position])))
                 else:
                     job.answer.set_result(results[position])
 

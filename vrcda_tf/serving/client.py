@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference.model import BATCH_SIZE, Model
-from vrcda_tf.inference.servable import DETAILS, NO_PHOTOS, Refused, Row
+from vrcda_tf.inference.servable import DETAILS, NO_PHOTOS, InvalidInputError, Row
 from vrcda_tf.serving.transports import Address, Rest, ServerTimeout, Transport, Unavailable
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10.0  # Seconds. The pause doubles from one retry to the next.
@@ -54,7 +54,7 @@ class Client(Model):
     def _ask(self, signature: str, batch: Sequence[Any]) -> list[Row]:
         try:
             return self._persist(signature, batch)
-        except Refused:
+        except InvalidInputError:
             if isinstance(batch[0], bytes) and self._wants_features():
                 raise UserError(NO_PHOTOS) from None
             if len(batch) > 1 or not self.retries:

@@ -10,7 +10,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.exporting.warm_up import predict_request
-from vrcda_tf.inference.servable import DEFAULT, Refused, Row, rows
+from vrcda_tf.inference.servable import DEFAULT, InvalidInputError, Row, rows
 from vrcda_tf.serving.transports import Address, Unavailable
 
 
@@ -58,7 +58,7 @@ class Grpc:
             code, message = error.code().name, error.details() or ""
         too_large = code == "RESOURCE_EXHAUSTED" and "larger than max" in message
         if too_large or code in ("INVALID_ARGUMENT", "FAILED_PRECONDITION", "OUT_OF_RANGE"):  # REST's 400.
-            raise Refused(message)
+            raise InvalidInputError(message)
         if code in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "RESOURCE_EXHAUSTED", "INTERNAL", "UNKNOWN"):
             raise Unavailable(f"{code} {message}")
         raise UserError(f"{self._address} answered {code}: {message} Check the model's name and version.")

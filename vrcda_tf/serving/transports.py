@@ -13,7 +13,7 @@ import numpy as np
 
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference.export_folder import MODEL_NAME
-from vrcda_tf.inference.servable import DEFAULT, Refused, Row
+from vrcda_tf.inference.servable import DEFAULT, InvalidInputError, Row
 
 MODEL_PATH = r"/v1/models/(?P<name>[^/:]+)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
 _SCHEMES = ("http", "https", "grpc", "grpcs")
@@ -61,7 +61,7 @@ class ServerTimeout(Unavailable):
 class Transport(Protocol):
     """Makes one attempt, and sorts a failure into one of three kinds.
 
-    `Refused` blames an input, `Unavailable` may pass, and any other `UserError` blames the address.
+    `InvalidInputError` blames an input, `Unavailable` may pass, and any other `UserError` blames the address.
     """
 
     def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]: ...
@@ -113,7 +113,7 @@ class Rest:
             message = " ".join(response.text[:300].split())
         status = response.status_code
         if status in (400, 413):
-            raise Refused(message)
+            raise InvalidInputError(message)
         if status == 504:
             raise ServerTimeout(f"{status} {message}")
         if status in (408, 429, 500, 502, 503):
