@@ -185,28 +185,14 @@ def compare(*systems: Folders | Mapping[str, Folders], **settings: Any) -> Compa
     Example:
         print(vrcda_tf.compare({"updown": ["updown-0", "updown-1"], "vrcda": ["vrcda-0", "vrcda-1"]}))
     """
-    from vrcda_tf.decoding.options import Decoding
-    from vrcda_tf.evaluation.compare import CompareSettings, compare
-    from vrcda_tf.evaluation.references import Reading
-    from vrcda_tf.evaluation.results import ResultsFormat
-    from vrcda_tf.evaluation.scoring import Scoring
+    from vrcda_tf.evaluation.compare import compare
 
     listed: Any = systems
     if len(systems) == 1 and isinstance(systems[0], Mapping):
         listed, settings = systems[0].values(), {"labels": [*systems[0]], **settings}
     elif len(systems) == 1 and isinstance(systems[0], list | tuple):
         listed = systems[0]
-    own, scoring, decoding, form, reading = split_kwargs(
-        _as_flags(settings), CompareSettings, Scoring, Decoding, ResultsFormat, Reading
-    )
-    return compare(
-        [_folders("systems", system) for system in listed],
-        CompareSettings(**own),
-        Scoring(**scoring),
-        Decoding(**decoding),
-        ResultsFormat(**form),
-        reading,
-    )
+    return compare([_folders("systems", system) for system in listed], **_as_flags(settings))
 
 
 def export(run_dir: Folders | None = None, export_dir: paths.Path = "", **settings: Any) -> Export:

@@ -96,7 +96,7 @@ def test_it_ends_with_commands_that_keep_the_users_flags(vrcda, save):
 @pytest.mark.parametrize(("photos", "plan"), [(500, "fine-tune the shipped model"), (40_000, "from scratch")])
 def test_the_plan_suits_the_size(photos, plan):
     train = Counts(photos, 5 * photos, [2, 10, 17, 50], 0)
-    assert plan in inspect._next_steps(Source(("c.csv",)), None, train)[0]
+    assert plan in inspect._next_steps(Source(("c.csv",)), inspect.InspectFlags(), True, train)[0]
 
 
 def test_unknown_words_are_a_share_of_words_with_pieces_too(vrcda, save):

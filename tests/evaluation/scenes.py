@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
-from tfrecords_tools.io import storage
+from tfrecords_tools.io import paths, storage
 from tfrecords_tools.records import data_folder
+from vrcda_tf.evaluation import results
 
 JAVA = shutil.which("java")
 needs_java = pytest.mark.skipif(not JAVA, reason="needs Java")
@@ -38,6 +39,10 @@ def captions(images, noise, seed=0):
         )
         found[image] = " ".join(" ".join(said).split())
     return found
+
+
+def write_results(path, captions):
+    storage.write_bytes(paths.expand(path), results.encode(captions))
 
 
 def write_data_folder(path, references, split_of, first_id=0):

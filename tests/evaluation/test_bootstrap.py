@@ -14,7 +14,7 @@ SCORES = st.lists(st.tuples(st.floats(0, 10), st.floats(0, 10)), min_size=1, max
 def test_a_mean_gets_the_normal_interval():
     scores = np.random.default_rng(1).normal(1, 0.5, 1000)
     margin = 1.96 * scores.std() / np.sqrt(1000)
-    found = bootstrap.interval(scores, resamples=4000)
+    found = bootstrap.resample(tallies.mean(scores), 4000, seed=0).interval()
     assert found.value == pytest.approx(scores.mean())
     assert [found.value - found.low, found.high - found.value] == pytest.approx([margin] * 2, rel=0.06)
 

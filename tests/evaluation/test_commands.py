@@ -7,7 +7,7 @@ import pytest
 
 from tests.evaluation import scenes
 from tfrecords_tools.io import storage
-from vrcda_tf.evaluation import bootstrap, metrics, results
+from vrcda_tf.evaluation import bootstrap, metrics
 
 REFERENCES = scenes.references(120)
 TEST = {i: REFERENCES[i] for i in range(100)}
@@ -25,8 +25,8 @@ def scored(captions, **options):
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results.write("good.json", GOOD)
-    results.write("poor.json", {f"photos/p{i}.jpg": text for i, text in reversed(POOR.items())})
+    scenes.write_results("good.json", GOOD)
+    scenes.write_results("poor.json", {f"photos/p{i}.jpg": text for i, text in reversed(POOR.items())})
     images = [
         {"filename": f"p{i}.jpg", "imgid": i, "split": split_of(i), "sentences": [{"raw": t} for t in texts]}
         for i, texts in REFERENCES.items()
@@ -48,12 +48,12 @@ def test_score_is_the_same_from_any_references(vrcda, references):
 
 
 def test_score_counts_what_is_missing_and_what_is_copied(vrcda):
-    results.write("some.json", {0: REFERENCES[110][0], 1: REFERENCES[1][0], "p999.jpg": "a dog"})
+    scenes.write_results("some.json", {0: REFERENCES[110][0], 1: REFERENCES[1][0], "p999.jpg": "a dog"})
     command = ["score", "--results=some.json", "--references=karpathy.json", "--nojava"]
     shown = " ".join(vrcda(*command).out.split())
     for part in ("is missing: 98 (2, 3, 4, ...)", "no reference: 1 (p999.jpg)", "Copied from training 50.0%"):
         assert part in shown
-    results.write("some.json", {i: TEST[i][0] for i in range(4)})
+    scenes.write_results("some.json", {i: TEST[i][0] for i in range(4)})
     assert json.loads(vrcda(*command, "--training_captions=captions.csv", "--json").out)["copied"] == 1
 
 
@@ -79,7 +79,7 @@ def test_references_without_letters_are_scored_by_their_signs(vrcda, tmp_path, s
     )
     command = ["score", "--results=r.json", "--references=signs.csv", "--nojava", "--json"]
     for shift, expected in (0, 1), (1, 0):
-        results.write("r.json", {f"{i}.jpg": texts[i - shift] for i in range(3)})
+        scenes.write_results("r.json", {f"{i}.jpg": texts[i - shift] for i in range(3)})
         found = json.loads(vrcda(*command).out)
         assert (found["ROUGE_L"], found["Bleu_1"], found["empty"]) == pytest.approx((expected, expected, 0))
     assert "Give --tokenizer=spaces" in vrcda(*command, "--tokenizer=ptb", status=1).err
@@ -111,7 +111,7 @@ def test_compare_gives_each_score_and_each_difference(vrcda):
     ("style", "name"), [("text", "a_b"), ("markdown", r"| a\_b"), ("latex", r"a\_b $-$ c")]
 )
 def test_compare_uses_the_images_in_common_and_says_so(vrcda, style, name):
-    results.write("most.json", {i: GOOD[i] for i in range(99)})
+    scenes.write_results("most.json", {i: GOOD[i] for i in range(99)})
     arguments = ["poor.json", "most.json", "--labels=c,a_b", "--references=data", f"--format={style}"]
     shown = vrcda("compare", *arguments, "--nojava").out
     assert name in shown
@@ -145,7 +145,7 @@ def test_flags_name_the_columns_of_results(vrcda, tmp_path):
 
 def test_paths_may_hold_a_tilde_a_comma_or_brackets(vrcda, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    results.write("~/lr=0.1,w=32 [v1]/r.json", GOOD)
+    scenes.write_results("~/lr=0.1,w=32 [v1]/r.json", GOOD)
     scenes.write_data_folder("lr=0.1,w=32 [v1]/data", REFERENCES, split_of)
     flags = ["--references=~/lr=0.1,w=32 [v1]/data", "--nojava", "--json"]
     found = json.loads(vrcda("score", "--results=~/lr=0.1,w=32 [v1]/r.json", *flags).out)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.evaluation import scenes
 from tfrecords_tools.io.errors import UserError
 from vrcda_tf.evaluation import results
 
@@ -15,7 +16,7 @@ CLEAN = json.dumps(ENTRIES, ensure_ascii=False, indent=1)
 @given(st.dictionaries(st.integers(0, 10**17) | st.text("a犬 /.").map("x{}y".format), st.text(), min_size=1))
 def test_what_is_written_is_read(tmp_path_factory, captions):
     path = str(tmp_path_factory.getbasetemp() / "results.json")
-    results.write(path, captions)
+    scenes.write_results(path, captions)
     assert results.read(path) == captions
 
 

@@ -7,6 +7,7 @@ import pathlib
 import shutil
 import subprocess
 import sys
+import typing
 import zipfile
 
 import pytest
@@ -86,6 +87,16 @@ def test_compare_decodes_all_runs_as_its_flags_say_and_stores_nothing(vrcda, ask
     assert "decoded with --checkpoint=best --beam_size=3." in vrcda("compare", "a", "b", "--nojava").out
     assert stored.for_export(Run.open("a"), "test")["scores"]["CIDEr"] == cider(3)
     assert not os.path.exists("b/results")
+
+
+def test_stored_scores_and_comparisons_name_every_decoding_option(vrcda, ask):
+    """A text option, whichever it is, must tell two sets of scores apart."""
+    texts = [name for name, kind in typing.get_type_hints(Decoding).items() if kind in (str, str | None)]
+    assert "prefix" in texts
+    for name in texts:
+        ask("evaluate", "--run_dir=a", f"--{name}=other")
+        assert stored.for_export(Run.open("a"), "test")["decoding"] == vars(Decoding(**{name: "other"}))
+        assert f"--{name}=other." in vrcda("compare", "a", "b", f"--{name}=other", "--nojava").out
 
 
 @pytest.mark.parametrize(
@@ -262,7 +273,7 @@ assert main(["score", "--results=r.json", "--references=data", "--nojava"]) == 0
 assert main(["compare", "r.json", "r.json", "--labels=a,b", "--references=data", "--nojava"]) == 0
 assert "tensorflow" not in sys.modules
 """
-    results.write("r.json", {i: CAPTIONS[i] for i in range(20)})
+    scenes.write_results("r.json", {i: CAPTIONS[i] for i in range(20)})
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from experiments import litert, routes, serving
-from vrcda_tf.evaluation import results
+from tests.evaluation import scenes
 from vrcda_tf.exporting.exporter import export
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,9 @@ def test_the_litert_benchmark(run, litert_dir, export_dir, tiny_data, expected, 
         {"image": n, "caption": caption, "split": "test"} for n, caption in zip(names, expected, strict=True)
     ]
     (tmp_path / "captions.json").write_text(json.dumps(rows))
-    results.write(str(tmp_path / "worse.json"), dict(zip(names, ["zebra"] * 3 + expected[3:], strict=True)))
+    scenes.write_results(
+        str(tmp_path / "worse.json"), dict(zip(names, ["zebra"] * 3 + expected[3:], strict=True))
+    )
     for baseline, same in (f"--data_dir={tiny_data.path}", 8), (f"--results={tmp_path / 'worse.json'}", 5):
         litert.main(["cider", *common, f"--annotations={tmp_path / 'captions.json'}", baseline])
         printed = capsys.readouterr().out

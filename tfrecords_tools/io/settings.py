@@ -82,6 +82,17 @@ def split_kwargs(values: Mapping[str, Any], *classes: Any) -> list[dict[str, Any
     return [{name: value for name, value in values.items() if name in fields} for fields in names]
 
 
+def as_flags(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[str]:
+    """The settings that differ from their defaults, as they are typed on the command line."""
+    return [
+        f"--{'' if value else 'no'}{name}"
+        if isinstance(value, bool)
+        else f"--{name}={','.join(value) if isinstance(value, tuple) else value}"
+        for name, value in values.items()
+        if value != defaults.get(name)
+    ]
+
+
 distribute = split_kwargs
 
 

@@ -144,9 +144,9 @@ def _plan(request: CaptionFlags, photos: list[str]) -> Job:
     source = sources.Photos(photos, listed)
     if not request.writes_beside:
         return Job(source, source.images, out)
-    from vrcda_tf.inference.bulk.sidecars import Sidecars, TextSidecars, XmpSidecars
+    from vrcda_tf.inference.bulk.sidecars import TextSidecars, XmpSidecars
 
-    sidecars: list[Sidecars] = [TextSidecars()] if request.sidecars else []
+    sidecars: list[TextSidecars | XmpSidecars] = [TextSidecars()] if request.sidecars else []
     sidecars += [XmpSidecars()] if request.xmp else []
     images = source.images
     if not (out or request.json):  # Nothing else wants the captions of photos that have one.

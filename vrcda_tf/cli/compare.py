@@ -8,9 +8,8 @@ Paths joined by commas are the seeds of one system, and their scores are average
 model. All runs are decoded alike, as the flags say.
 """
 
-import dataclasses
 import json
-from typing import Annotated
+from typing import get_args
 
 from absl import flags as absl_flags
 
@@ -27,13 +26,9 @@ TAKES_ARGUMENTS = True
 _SETTINGS = (CompareSettings, Scoring, Reading, ResultsFormat)
 
 
-@dataclasses.dataclass(frozen=True)
-class Tables:
-    format: Annotated[tables.Style, "How to write the tables."] = "text"
-
-
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, *_SETTINGS, Tables, Output)
+    options.define(flags, *_SETTINGS, Output)
+    absl_flags.DEFINE_enum("format", "text", get_args(tables.Style), "How to write the tables.", flags)
     options.define(flags, Decoding, without=["seed"])
 
 

@@ -6,38 +6,29 @@ It takes a few minutes, and downloads ResNet-18 (45 MB) once. Run again, it resu
 """
 
 import contextlib
-import dataclasses
 import io
 import json
 import pathlib
 import shlex
 import sys
-from typing import Annotated
 
 from absl import flags as absl_flags
 
 from tfrecords_tools.io import paths, storage
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf import options, scenes
+from vrcda_tf import scenes
 from vrcda_tf.cli import main
 
 SCENES, SHOWN = 1200, 10
 _MARK = ".vrcda-demo"
 
 
-@dataclasses.dataclass(frozen=True)
-class DemoFlags:
-    out_dir: Annotated[str, "A new local folder for the pictures, the data, the run and the export."] = (
-        "vrcda-demo"
-    )
-
-
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, DemoFlags)
+    absl_flags.DEFINE_string("out_dir", "vrcda-demo", "A new local folder for all that it writes.", flags)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
-    folder = pathlib.Path(paths.expand(options.read(flags, DemoFlags).out_dir))
+    folder = pathlib.Path(paths.expand(flags.out_dir))
     if not (folder / _MARK).exists():
         storage.require_empty(str(folder), "--out_dir")
         storage.write_bytes(str(folder / _MARK), b"")

@@ -18,7 +18,7 @@ from tfrecords_tools import annotations
 from tfrecords_tools.annotations import Source, splits
 from tfrecords_tools.annotations.caption_stats import CaptionStats, Counts
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.settings import Size, check_types
+from tfrecords_tools.io.settings import Size, as_flags, check_types
 from tfrecords_tools.io.terminal import json_line, printable, quantity
 from tfrecords_tools.text.vocabulary import TokenizerChoice
 from vrcda_tf import options
@@ -59,12 +59,7 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     first = read.images[0]
     heading = [f"Format: {read.format}", f"First caption: {first.name}: {first.captions[0][:200]}"]
     stats = CaptionStats.of(read.images, request.tokenizer, request.min_count)
-    steps = _next_steps(
-        source,
-        request.images or (None if read.has_photos else "PHOTO_FOLDER"),
-        stats.splits.get("train"),
-        [f"--{name}={value}" for name in ("tokenizer", "min_count") if (value := getattr(request, name))],
-    )
+    steps = _next_steps(source, request, read.has_photos, stats.splits.get("train"))
     print(_lines(heading), _words(stats), _lines(findings), _lines(steps), sep="\n\n")
 
 
@@ -111,37 +106,17 @@ def _listed(heading: str, lines: Sequence[str]) -> list[str]:
     return [heading, *(f"  {line}" for line in [*lines[:_SHOWN], *rest])]
 
 
-def _next_steps(
-    source: Source, images: str | None, train: Counts | None, flags: Sequence[str] = ()
-) -> list[str]:
-    """Lines that say how to prepare the data and train on it.
-
-    Args:
-        source: The settings that read the captions, which `prepare` needs too.
-        images: The value for --images, or None if the photos come with the captions.
-        train: The training split's counts, if there is one.
-        flags: The vocabulary's flags that the user gave.
-    """
+def _next_steps(source: Source, request: InspectFlags, has_photos: bool, train: Counts | None) -> list[str]:
+    """Lines that say how to prepare the data and train on it, with the flags that the user gave."""
     if train is None:
         return ["There is no training split, so these captions serve as references for `vrcda score`."]
-    prepare = [*_flags(source), *([f"--images={images}"] if images else []), "--out_dir=data"]
+    images = request.images or (None if has_photos else "PHOTO_FOLDER")
+    defaults = {field.name: field.default for field in dataclasses.fields(source)}
+    prepare = as_flags({**vars(source), "images": images, "out_dir": "data"}, defaults)
+    flags = as_flags({"tokenizer": request.tokenizer, "min_count": request.min_count}, {})
     plan = "train from scratch" if train.images >= MANY_PHOTOS else "fine-tune the shipped model"
     return [
         f"With {quantity(train.images, 'training photo')}, these commands {plan}:",
         f"  {shlex.join(['vrcda', 'prepare', *prepare])}",
         f"  {shlex.join(['vrcda', 'train', '--data_dir=data', '--run_dir=run', *flags])}",
     ]
-
-
-def _flags(source: Source) -> list[str]:
-    """The settings that differ from their defaults."""
-    flags = []
-    for field in dataclasses.fields(source):
-        value = getattr(source, field.name)
-        if value == field.default:
-            continue
-        if isinstance(value, bool):
-            flags.append(f"--{'' if value else 'no'}{field.name}")
-        else:
-            flags.append(f"--{field.name}={','.join(value) if isinstance(value, tuple) else value}")
-    return flags

@@ -44,24 +44,14 @@ class Resampled:
         return Difference(**dataclasses.asdict(interval), p=min(1.0, 2 * (rarer + 1) / (len(gaps) + 1)))
 
 
-def interval(scores: ArrayLike | Tally, *, resamples: int = 1000, seed: int = 0) -> Interval:
-    """The mean of per-image scores, or a tally's score, with its 95% interval."""
-    return resample(_tally(scores), resamples, seed).interval()
-
-
-def paired(
-    scores: ArrayLike | Tally, baseline: ArrayLike | Tally, *, resamples: int = 1000, seed: int = 0
-) -> Difference:
-    """`scores` minus `baseline`, for the same images in the same order.
-
-    Give per-image scores for CIDEr, ROUGE-L and SPICE, and `Scores.tallies[name]` for BLEU and METEOR.
-    """
-    ours, theirs = _tally(scores), _tally(baseline)
-    require(
-        len(ours.counts) == len(theirs.counts),
-        f"Pairs need the same images on both sides, not {len(ours.counts)} and {len(theirs.counts)}.",
-    )
-    return resample(ours, resamples, seed).minus(resample(theirs, resamples, seed))
+def paired(scores: ArrayLike, baseline: ArrayLike, *, resamples: int = 1000, seed: int = 0) -> Difference:
+    """The mean of per-image scores, such as CIDEr's, minus that of `baseline` for the same images."""
+    ours, theirs = np.asarray(scores), np.asarray(baseline)
+    require(ours.ndim == 1 and ours.size, "Give one score for each image, as a flat array.")
+    require(ours.shape == theirs.shape, "Pairs need the same images on both sides.")
+    require(np.isfinite([ours, theirs]).all(), "A score is NaN or infinite. Leave that image out of both.")
+    first, second = (resample(tallies.mean(side), resamples, seed) for side in (ours, theirs))
+    return first.minus(second)
 
 
 def resample(tally: Tally, resamples: int, seed: int) -> Resampled:
@@ -90,11 +80,3 @@ def check(resamples: int, seed: int) -> None:
         f"--resamples must be from {MIN_RESAMPLES} to {MAX_RESAMPLES:,}.",
     )
     require(seed >= 0, "--seed must be 0 or more.")
-
-
-def _tally(scores: ArrayLike | Tally) -> Tally:
-    if isinstance(scores, Tally):
-        return scores
-    require(np.ndim(scores) == 1 and np.size(scores), "Give one score for each image, as a flat array.")
-    require(np.isfinite(scores).all(), "A score is NaN or infinite. Leave that image out on both sides.")
-    return tallies.mean(scores)

@@ -2,38 +2,32 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.settings import split_kwargs
 from tfrecords_tools.io.terminal import log
 from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.evaluation import bootstrap, comparison, evaluate, results, stored
-from vrcda_tf.evaluation.references import References, is_data_folder
+from vrcda_tf.evaluation.references import Reading, References, is_data_folder
 from vrcda_tf.evaluation.results import ResultsFormat
 from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.evaluation.scoring import Scoring, check_against_itself
 from vrcda_tf.evaluation.systems import Systems, own_data
 from vrcda_tf.runs import photo_keys, shipped
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Checkpoint, NamesFile, Precision
 
 
 @dataclasses.dataclass(frozen=True)
-class CompareSettings:
+class CompareSettings(evaluate.SplitSettings):
     """What `vrcda compare` compares the systems on."""
 
     references: Annotated[
         tuple[str, ...], "Caption files in any format, or a data folder. By default, the first run's data."
     ] = ()
-    data_dir: Annotated[str | None, "A data folder for all runs to caption. By default, each its own."] = None
-    split: Annotated[evaluate.Split, "The split that runs are compared on."] = "test"
-    checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
-    precision: Annotated[Precision, "The precision of the runs' arithmetic."] = "float32"
-    names: NamesFile = None
     labels: Annotated[
         tuple[str, ...], "The systems' labels, separated by commas. By default, their paths."
     ] = ()
@@ -47,31 +41,17 @@ class CompareSettings:
             f"--names takes a text file of names that the runs may write, and {self.names} is no file. "
             "To label the systems, give --labels=first,second.",
         )
-        check_types(self)
+        super().__post_init__()
         bootstrap.check(self.resamples, self.seed)
 
 
-def compare(
-    systems: Sequence[paths.Path | Sequence[paths.Path]],
-    settings: CompareSettings = CompareSettings(),
-    scoring: Scoring = Scoring(),
-    options: Decoding = Decoding(),
-    form: ResultsFormat = ResultsFormat(),
-    reading: Mapping[str, Any] | None = None,
-) -> comparison.Comparison:
-    """Compares systems. Every argument is checked before any run captions anything.
-
-    Args:
-        systems: For each system a run folder, a results file, or several of those that are its seeds.
-        settings: What to compare them on.
-        scoring: How to score.
-        options: How every run decodes.
-        form: How to read the results files.
-        reading: How to read the references, as fields of `Reading`.
-
-    Returns:
-        The scores with their intervals, and the differences.
-    """
+def compare(systems: Sequence[list[str]], **flags: Any) -> comparison.Comparison:
+    """`vrcda_tf.compare`, given each system's paths. All is checked before any run captions anything."""
+    own, scored, decoding, layout, reading = split_kwargs(
+        flags, CompareSettings, Scoring, Decoding, ResultsFormat, Reading
+    )
+    settings, scoring, form = CompareSettings(**own), Scoring(**scored), ResultsFormat(**layout)
+    alike = settings.with_decoding(Decoding(**decoding))
     seeds = _labelled(systems, settings.labels)
     every = [*dict.fromkeys(path for group in seeds.values() for path in group)]
     located = {path: shipped.resolve(path) for path in every}
@@ -94,8 +74,7 @@ def compare(
     require(sources, "Give the references with --references, since no system comes with a data folder.")
     for data in folders if is_data_folder(sources) else ():
         photo_keys.require_same_photos(DataFolder.open(sources[0]), data, settings.split)
-    together = Systems(runs, entries, References.read(sources, **reading or {}), scoring)
-    alike = stored.Settings(options, settings.checkpoint, settings.precision, settings.names)
+    together = Systems(runs, entries, References.read(sources, **reading), scoring)
     scores = together.score({path: _best_captions(path, one, alike) for path, one in runs.items()})
     scores |= {path: check_against_itself(scores[path], path, sources) for path in entries}
     compared = comparison.compare(
@@ -106,11 +85,8 @@ def compare(
     return dataclasses.replace(compared, settings=alike if runs else None)
 
 
-def _labelled(
-    systems: Sequence[paths.Path | Sequence[paths.Path]], labels: Sequence[str]
-) -> dict[str, list[str]]:
+def _labelled(groups: Sequence[list[str]], labels: Sequence[str]) -> dict[str, list[str]]:
     """Each system's paths under its label."""
-    groups = [paths.split(system) for system in systems]
     require(len(groups) > 1 and all(groups), "Give two or more runs or results files.")
     for group in groups:
         require(len(set(group)) == len(group), f"{','.join(group)} names one seed twice.")

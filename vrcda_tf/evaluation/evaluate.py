@@ -16,6 +16,7 @@ from vrcda_tf.evaluation.references import References
 from vrcda_tf.evaluation.results import Id
 from vrcda_tf.evaluation.run_on_data import RunOnData
 from vrcda_tf.evaluation.scoring import Scoring
+from vrcda_tf.evaluation.systems import Systems
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Checkpoint, NamesFile, Precision
 
@@ -28,18 +29,25 @@ Split = Literal["train", "val", "test"]
 
 
 @dataclasses.dataclass(frozen=True)
-class Evaluation:
-    """What `vrcda evaluate` captions, and with which weights."""
+class SplitSettings:
+    """What runs caption, and with which weights. `evaluate` and `compare` share these."""
 
-    data_dir: Annotated[str | None, "A data folder. By default, the one that the run was trained on."] = None
+    data_dir: Annotated[str | None, "A data folder. By default, the one that a run was trained on."] = None
     split: Annotated[Split, "The split to caption."] = "test"
     checkpoint: Annotated[Checkpoint, "The best weights of all, those of one phase, or the latest."] = "best"
     precision: Annotated[Precision, "bfloat16 is faster on a CPU with AMX or AVX512-BF16."] = "float32"
-    results: Annotated[str | None, "Also write the captions to this COCO results file."] = None
     names: NamesFile = None
 
     def __post_init__(self) -> None:
         check_types(self)
+
+    def with_decoding(self, options: Decoding) -> stored.Settings:
+        return stored.Settings(options, self.checkpoint, self.precision, self.names)
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation(SplitSettings):
+    results: Annotated[str | None, "Also write the captions to this COCO results file."] = None
 
 
 def evaluate(
@@ -63,12 +71,12 @@ def evaluate(
         The scores.
     """
     request = Evaluation(**flags)
-    settings = stored.Settings(options, request.checkpoint, request.precision, request.names)
+    settings = request.with_decoding(options)
     runs = Run.open_all(paths.split(run_dir))
     run, data, split = runs[0], runs[0].open_data(request.data_dir), request.split
     members = [RunOnData.of(one, data, split, allow_overlap=bool(request.data_dir)) for one in runs]
-    references = References.of(data)
-    training = scoring.read_training(references) or members[0].training_captions()
+    ensemble = dataclasses.replace(members[0], notes=[note for member in members for note in member.notes])
+    systems = Systems({run.path: ensemble}, {}, References.of(data), scoring)
     out = OutputFile(paths.expand(request.results), "--results", "results") if request.results else None
     if out:
         out.check()
@@ -80,9 +88,7 @@ def evaluate(
     best = {image: written[0] for image, written in captions.items()}
     if out:
         out.write(results.encode(best, captions if options.n_best > 1 else None))
-    scoring = scoring.for_vocabularies([run.vocabulary.tokenizer])
-    scores = scoring.score({run.path: best}, references, {run.path: training})[run.path]
-    scores = scores.with_notes(note for member in members for note in member.notes)
+    scores = systems.score({run.path: [*best.values()]})[run.path]
     if digest:
         stored.write(run, split, settings, digest, best, scores)
     return scores

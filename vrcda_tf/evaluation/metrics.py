@@ -101,29 +101,11 @@ def score(
     captions: Mapping[Id, str],
     references: Mapping[Id, Sequence[str]],
     *,
-    tokenizer: tokenizers.ScoringTokenizer | None = None,
-    java: bool = True,
-    spice: bool = False,
     training_captions: Iterable[str] | None = None,
+    **options: Any,
 ) -> Scores:
-    """Scores one caption an image against that image's references, all as typed.
-
-    Images that lack either are left out, counted and named in the notes. So is a metric that Java fails to
-    give.
-
-    Args:
-        captions: Each image's caption, by its id.
-        references: Each image's references, by the same ids.
-        tokenizer: How to split words. By default, it is told from the references.
-        java: Whether to use the official tokenizer and METEOR.
-        spice: Whether to add SPICE.
-        training_captions: The captions that `copied` is counted against.
-
-    Returns:
-        The scores.
-    """
-    options: dict[str, Any] = {"tokenizer": tokenizer, "java": java, "spice": spice}
-    return score_all([captions], references, **options, training_captions=training_captions)[0]
+    """`score_all` for one system."""
+    return score_all([captions], references, training_captions=[training_captions], **options)[0]
 
 
 def score_all(
@@ -133,12 +115,20 @@ def score_all(
     tokenizer: tokenizers.ScoringTokenizer | None = None,
     java: bool = True,
     spice: bool = False,
-    training_captions: Iterable[str] | None = None,
-    own_training_captions: Sequence[Sequence[str] | None] = (),
+    training_captions: Sequence[Iterable[str] | None] = (),
 ) -> list[Scores]:
-    """Like `score` for several systems, on the images that all of them caption, with one start of Java.
+    """Scores systems on the images that all of them caption, with one start of Java.
 
-    `own_training_captions` has an item for each system. Where that is None, `training_captions` is used.
+    Images that lack a caption or a reference are left out, counted and named in the notes. So is a metric
+    that Java fails to give.
+
+    Args:
+        systems: Each system's one caption an image, as typed, by the image's id.
+        references: Each image's references, by the same ids.
+        tokenizer: How to split words. By default, it is told from the references.
+        java: Whether to use the official tokenizer and METEOR.
+        spice: Whether to add SPICE.
+        training_captions: For each system, the captions that `copied` is counted against, if any.
     """
     require(
         not any(isinstance(truth, str) for truth in references.values()),
@@ -176,8 +166,7 @@ def score_all(
     def tokenized(texts: tuple[str, ...]) -> set[tuple[str, ...]]:
         return set(map(tuple, tokenizers.tokenize_for_scores(list(texts), tokenizer)))
 
-    shared = None if training_captions is None else list(training_captions)
-    trainings = [own or shared for own in own_training_captions or [None] * len(systems)]
+    trainings = training_captions or [None] * len(systems)
     scores = []
     for captions, row, tallied, texts in zip(systems, typed, found, trainings, strict=True):
         words = tokenizers.tokenize_for_scores(row, tokenizer)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from tfrecords_tools import annotations
-from tfrecords_tools.io import files, paths, storage
+from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import some
 from tfrecords_tools.io.settings import check_types, converted
@@ -65,10 +65,6 @@ def encode(captions: Mapping[Id, str], n_best: Mapping[Id, list[str]] | None = N
         for image, text in captions.items()
     ]
     return json.dumps(entries, ensure_ascii=False, indent=1).encode() + b"\n"
-
-
-def write(path: paths.Path, captions: Mapping[Id, str]) -> None:
-    storage.write_bytes(paths.expand(path), encode(captions))
 
 
 def read(path: paths.Path) -> dict[Id, str]:

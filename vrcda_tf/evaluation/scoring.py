@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from tfrecords_tools.io import paths
@@ -62,8 +62,7 @@ class Scoring:
             tokenizer=self.tokenizer,
             java=self.java,
             spice=self.spice,
-            training_captions=shared,
-            own_training_captions=own,
+            training_captions=[captions or shared for captions in own],
         )
         return {name: found.with_notes(notes[name]) for name, found in zip(systems, scores, strict=True)}
 
@@ -73,13 +72,6 @@ class Scoring:
             return None
         given = References.read(self.training_captions, **references.reading)
         return given.training_captions() or [caption for image in given.images for caption in image.captions]
-
-    def for_vocabularies(self, learnt: Iterable[str]) -> "Scoring":
-        """These settings with the tokenizer that suits some runs, unless one is given or they disagree."""
-        suited = {tokenizers.for_scores(tokenizer) for tokenizer in learnt}
-        if self.tokenizer or len(suited) != 1:
-            return self
-        return dataclasses.replace(self, tokenizer=suited.pop())
 
 
 def check_against_itself(scores: metrics.Scores, results: str, references: Sequence[str]) -> metrics.Scores:

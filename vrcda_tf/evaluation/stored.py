@@ -8,7 +8,7 @@ from typing import Any
 
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
-from tfrecords_tools.io.settings import check_types
+from tfrecords_tools.io.settings import as_flags
 from tfrecords_tools.io.terminal import log
 from tfrecords_tools.records.data_folder import SPLITS
 from vrcda_tf.decoding.options import Decoding
@@ -24,13 +24,10 @@ from vrcda_tf.runs.settings import Checkpoint, Precision
 class Settings:
     """All the settings that a run's captions depend on."""
 
-    decoding: Decoding = dataclasses.field(default_factory=Decoding)
-    checkpoint: Checkpoint = "best"
-    precision: Precision = "float32"
-    names: str | None = None
-
-    def __post_init__(self) -> None:
-        check_types(self)
+    decoding: Decoding
+    checkpoint: Checkpoint
+    precision: Precision
+    names: str | None
 
     def flags(self) -> str:
         """The checkpoint, the beam size, and all else that is not at its default, as they are typed."""
@@ -39,11 +36,7 @@ class Settings:
             del defaults["beam_size"]
         values = {"checkpoint": self.checkpoint, **vars(self.decoding)}
         values |= {"precision": self.precision, "names": self.names}
-        return shlex.join(
-            f"--{'' if value else 'no'}{name}" if isinstance(value, bool) else f"--{name}={value}"
-            for name, value in values.items()
-            if name not in defaults or value != defaults[name]
-        )
+        return shlex.join(as_flags(values, defaults))
 
 
 def digest(run: Run, checkpoint: Checkpoint) -> str:

@@ -1,4 +1,4 @@
-"""Runs and results files that are scored side by side. `compare` and `report` are built on this."""
+"""Runs and results files that are scored side by side. `evaluate`, `compare` and `report` build on this."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from tfrecords_tools.io import files
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.records.data_folder import DataFolder
+from tfrecords_tools.text.tokenizers import for_scores
 from vrcda_tf.evaluation.metrics import Scores
 from vrcda_tf.evaluation.references import Captions, References
 from vrcda_tf.evaluation.results import Id
@@ -52,8 +53,9 @@ class Systems:
         runs, given = self.runs, self._given_training
         captions = {label: one.keyed_for(self.references, written[label]) for label, one in runs.items()}
         training = {label: given or one.training_captions() for label, one in runs.items()}
-        learnt = [one.run.vocabulary.tokenizer for one in runs.values() if one.run.data_dir]
-        scores = self.scoring.for_vocabularies(learnt).score(
+        suited = {for_scores(one.run.vocabulary.tokenizer) for one in runs.values() if one.run.data_dir}
+        tokenizer = self.scoring.tokenizer or (suited.pop() if len(suited) == 1 else None)
+        scores = dataclasses.replace(self.scoring, tokenizer=tokenizer).score(
             {**self.results, **captions}, self.references, dict.fromkeys(self.results, given) | training
         )
         return scores | {label: scores[label].with_notes(one.notes) for label, one in runs.items()}

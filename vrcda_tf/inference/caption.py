@@ -18,10 +18,6 @@ class Name(NamedTuple):
     is_written: bool  # Whether the best caption holds it.
 
 
-def confidence_of(outputs: Row) -> float | None:
-    return float(outputs["confidence"]) if "confidence" in outputs else None
-
-
 def names_of(outputs: Row) -> list[Name] | None:
     """An image's few best names, the best first. None for a model that copies no names."""
     if "names" not in outputs:
@@ -46,7 +42,9 @@ class Ranked:
         ranked = zip(outputs["captions"], outputs["log_probs"], strict=True)
         best, *others = ((text.decode(), float(log_prob)) for text, log_prob in ranked)
         n_best = [best, *(other for other in others if other[1] > _NO_CAPTION)]
-        return cls(n_best, confidence_of(outputs), names_of(outputs))
+        return cls(
+            n_best, float(outputs["confidence"]) if "confidence" in outputs else None, names_of(outputs)
+        )
 
     @property
     def text(self) -> str:

@@ -32,39 +32,27 @@ def require_batch_size(batch_size: int) -> None:
 
 
 class Model:
-    """What `vrcda_tf.load` returns. A photo is a path, bytes, a binary file, a PIL image or a uint8 array.
-
-    Attributes:
-        batch_size: Photos that are captioned at once.
-        takes_photos: False for a model that was trained on imported features.
-        channels: The width of a region's features, if it is known.
-        n_best: Captions that `describe` gives for each image.
-    """
+    """What `vrcda_tf.load` returns. A photo is a path, bytes, a binary file, a PIL image or a uint8 array."""
 
     is_remote = False  # If it is, it may be replaced at any time.
+    takes_photos = True  # False for a model that was trained on imported features.
+    channels: int | None = None  # The width of a region's features, if it is known.
+    n_best = 1  # Captions that `describe` gives for each image.
     # What its captions depend on, besides its weights.
     settings: Mapping[str, Any] = types.MappingProxyType({})
 
-    def __init__(
-        self,
-        predict: Predict,
-        batch_size: int = BATCH_SIZE,
-        takes_photos: bool = True,
-        channels: int | None = None,
-        n_best: int = 1,
-        reads_any_photo: bool = False,
-    ) -> None:
+    def __init__(self, predict: Predict, batch_size: int = BATCH_SIZE) -> None:
         require_batch_size(batch_size)
-        self._predict, self.batch_size = predict, batch_size
-        self.takes_photos, self.channels, self.n_best = takes_photos, channels, n_best
-        self._to_bytes = inputs.file_bytes if reads_any_photo else inputs.photo_bytes
+        self._predict, self.batch_size, self._to_bytes = predict, batch_size, inputs.photo_bytes
 
     @staticmethod
     def of(servable: Servable, batch_size: int = BATCH_SIZE) -> "Model":
         """The model that runs these signatures in this process."""
-        takes = servable.takes_photos, servable.channels
-        model = Model(servable.predict, batch_size, *takes, servable.n_best, servable.reads_any_photo)
-        model.settings = servable.settings
+        model = Model(servable.predict, batch_size)
+        model.takes_photos, model.channels = servable.takes_photos, servable.channels
+        model.n_best, model.settings = servable.n_best, servable.settings
+        if servable.reads_any_photo:
+            model._to_bytes = inputs.file_bytes
         return model
 
     @overload

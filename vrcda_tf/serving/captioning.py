@@ -1,11 +1,9 @@
 """Takes a request's images through decoding and into batches, within the server's limits."""
 
 import asyncio
-import collections
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 from PIL import Image
 
@@ -52,12 +50,11 @@ class Captioning:
         if len(items) > self.images.total:
             raise TooLarge(f"The request has over {self.images.total} images. Split it.")
         rows: list[Row] = []
-        admit = functools.partial(_admit, servable)
         with self.images.hold(len(items)):
-            sizes = await self._in_thread(_each, _pixel_count, items)
+            sizes = await self._in_thread(list, map(_pixel_count, items))
             for part in _parts(sizes, self.pixels.total):
                 async with self.pixels.wait_and_hold(sum(sizes[part])):
-                    admitted = await self._in_thread(_each, admit, items[part])
+                    admitted = await self._in_thread(list, (_admit(servable, item) for item in items[part]))
                     _raise_first_error(admitted, part.start, len(items))
                     answers = await asyncio.gather(
                         *(self._batcher.submit(servable.predict, signature, item) for item in admitted)
@@ -74,10 +71,6 @@ class Captioning:
 
     async def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.wrap_future(self._decoders.submit(function, *arguments))
-
-
-def _each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    return [function(item) for item in items]
 
 
 def _pixel_count(item: Any) -> int:
@@ -113,19 +106,14 @@ def _raise_first_error(results: Sequence[Any], start: int, count: int) -> None:
             raise type(result)(f"Instance {position}: {result}" if count > 1 else str(result))
 
 
-class _Job(NamedTuple):
-    kind: tuple[Predict, str, Any]  # The model, the signature and the shape, which a batch must share.
-    item: Any
-    answer: "asyncio.Future[Row | InvalidInputError]"
-
-
 class Batcher:
     """A lone image never waits for others: a batch is whatever arrived while the last one ran."""
 
     def __init__(self, batch_size: int, on_batch: Callable[[int], None]) -> None:
         """`on_batch` is called with each batch's size."""
         self._batch_size, self._on_batch = batch_size, on_batch
-        self._waiting: collections.deque[_Job] = collections.deque()
+        # By its answer, each image with what a batch must share: the model, the signature and the shape.
+        self._waiting: dict[asyncio.Future[Any], tuple[tuple[Predict, str, Any], Any]] = {}
         self._thread = ThreadPoolExecutor(1, "predict")
         self._worker: asyncio.Task[None] | None = None
 
@@ -133,42 +121,27 @@ class Batcher:
         self, predict: Predict, signature: str, item: Any
     ) -> "asyncio.Future[Row | InvalidInputError]":
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Job((predict, signature, getattr(item, "shape", None)), item, answer))
+        self._waiting[answer] = (predict, signature, getattr(item, "shape", None)), item
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return answer
 
     async def _work(self) -> None:
         while self._waiting:
-            jobs = self._take()
-            self._on_batch(len(jobs))
-            predict, signature, _ = jobs[0].kind
-            running = self._thread.submit(
-                predict_isolating_errors, predict, signature, [job.item for job in jobs]
-            )
-            try:
-                results: Any = await asyncio.wrap_future(running)
-            except Exception as error:  # These requests fail with it, and the later ones go on.
-                results = error
-            for position, job in enumerate(jobs):
-                if job.answer.cancelled():
-                    continue
-                if isinstance(results, Exception):
-                    job.answer.set_exception(results)
-                elif isinstance(
-                    results[position], InvalidInputError
-                ):  # Its traceback may hold a decoded photo.
-                    job.answer.set_result(InvalidInputError(str(results[position])))
-                else:
-                    job.answer.set_result(results[position])
+            oldest, _ = next(iter(self._waiting.values()))
+            answers = [answer for answer, (kind, _) in self._waiting.items() if kind == oldest]
+            await self._run(*oldest[:2], {a: self._waiting.pop(a)[1] for a in answers[: self._batch_size]})
 
-    def _take(self) -> list[_Job]:
-        """The oldest job, and others of its kind."""
-        kind, taken, left = self._waiting[0].kind, list[_Job](), collections.deque[_Job]()
-        for job in self._waiting:
-            if job.kind == kind and len(taken) < self._batch_size:
-                taken.append(job)
-            else:
-                left.append(job)
-        self._waiting = left
-        return taken
+    async def _run(self, predict: Predict, signature: str, batch: "dict[asyncio.Future[Any], Any]") -> None:
+        self._on_batch(len(batch))
+        running = self._thread.submit(predict_isolating_errors, predict, signature, [*batch.values()])
+        try:
+            results = await asyncio.wrap_future(running)
+        except Exception as error:  # These requests fail with it, and the later ones go on.
+            for answer in batch:
+                if not answer.cancelled():
+                    answer.set_exception(error)
+            return
+        for answer, result in zip(batch, results, strict=True):
+            if not answer.cancelled():  # An error is copied, since its traceback may hold a decoded photo.
+                answer.set_result(InvalidInputError(str(result)) if isinstance(result, UserError) else result)

@@ -4,12 +4,15 @@ import contextlib
 import random
 import time
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from tfrecords_tools.io.errors import UserError, require
 from vrcda_tf.inference.model import BATCH_SIZE, Model
 from vrcda_tf.inference.servable import DETAILS, NO_PHOTOS, InvalidInputError, Row
-from vrcda_tf.serving.transports import Address, Rest, ServerTimeout, Transport, Unavailable
+from vrcda_tf.serving.transports import Address, Rest, ServerTimeout, Unavailable
+
+if TYPE_CHECKING:
+    from vrcda_tf.serving.grpc_transport import Grpc
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 10.0  # Seconds. The pause doubles from one retry to the next.
 
@@ -99,7 +102,7 @@ class Client(Model):
         return False
 
 
-def _connect(address: Address, timeout: float) -> Transport:
+def _connect(address: Address, timeout: float) -> "Rest | Grpc":
     if not address.scheme.startswith("grpc"):
         return Rest(address, timeout)
     from vrcda_tf.serving.grpc_transport import Grpc  # It imports TensorFlow, which REST does not need.

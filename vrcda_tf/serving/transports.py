@@ -6,7 +6,7 @@ import dataclasses
 import re
 import urllib.parse
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import httpx
 import numpy as np
@@ -58,22 +58,12 @@ class ServerTimeout(Unavailable):
     """A server, or a proxy before it, gave up on a request by a time limit of its own."""
 
 
-class Transport(Protocol):
-    """Makes one attempt, and sorts a failure into one of three kinds.
+class Rest:
+    """Like `Grpc`, it makes one attempt, and sorts a failure into one of three kinds.
 
     `InvalidInputError` blames an input, `Unavailable` may pass, and any other `UserError` blames the address.
     """
 
-    def predict(self, signature: str, batch: Sequence[Any]) -> list[Row]: ...
-
-    def input_names(self) -> list[str]: ...
-
-    def version(self) -> int | None: ...
-
-    def close(self) -> None: ...
-
-
-class Rest:
     def __init__(self, address: Address, timeout: float) -> None:
         self._url, self._http = str(address), httpx.Client(timeout=timeout)
 

@@ -16,12 +16,12 @@ from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.terminal import log
 from vrcda_tf.inference.bulk import outputs
-from vrcda_tf.inference.bulk.sources import Image, Source
+from vrcda_tf.inference.bulk.sources import Features, Image, Photos
 from vrcda_tf.inference.caption import Name, Ranked
 from vrcda_tf.inference.model import Model
 
 if TYPE_CHECKING:
-    from vrcda_tf.inference.bulk.sidecars import Sidecars
+    from vrcda_tf.inference.bulk.sidecars import TextSidecars, XmpSidecars
 
 Results = Iterator[tuple[Image, Ranked | UserError]]
 _FOREIGN = "exists, and `vrcda caption` did not write it. Remove it, or give another --out."
@@ -30,10 +30,10 @@ _SAME_MODEL = 0.02  # How far one model's log-probability of one caption may dif
 
 @dataclasses.dataclass
 class Job:
-    source: Source
+    source: Photos | Features
     images: list[Image]  # Those of the source's that are to be captioned.
     out: str | None
-    sidecars: "Sequence[Sidecars]" = ()
+    sidecars: "Sequence[TextSidecars | XmpSidecars]" = ()
     min_confidence: float = 0.0  # Of a caption that is written beside its photo.
 
     def __post_init__(self) -> None:
@@ -97,7 +97,7 @@ class Job:
                 outputs.require_no_loss(out, [image for image in keys if image not in done])
                 outputs.write(out, {image: done[image] for image in keys if image in done})
                 log.info(f"Wrote the captions of {len(done):,} of {len(keys):,} images to {out}.")
-            partial.remove()
+            files.remove(partial.path)
 
     def _identity(self, model: Model, flags: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(probe := self.source.probe(model), UserError):
@@ -160,9 +160,6 @@ class PartialResults:
         row = {"key": key, "captions": ranked.n_best, "confidence": ranked.confidence, "names": ranked.names}
         with open(self.path, "a") as file:
             file.write(json.dumps(row) + "\n")
-
-    def remove(self) -> None:
-        files.remove(self.path)
 
     def _read(self) -> list[dict[str, Any]]:
         content = pathlib.Path(self.path).read_bytes() if os.path.exists(self.path) else b""

@@ -4,7 +4,6 @@ import collections
 import functools
 import os
 import shutil
-from typing import Protocol
 
 from tfrecords_tools.annotations import sidecars
 from tfrecords_tools.io import files, storage
@@ -16,19 +15,10 @@ from vrcda_tf.inference.caption import Ranked
 _NOT_PICTURES = (".xmp", ".txt", ".caption", ".json", ".aae")  # These never own a sidecar.
 
 
-class Sidecars(Protocol):
-    kind: str  # What one file is called in messages.
-
-    def has_caption(self, photo: str) -> bool: ...
-
-    def write(self, photo: str, caption: Ranked) -> None:
-        """Writes the caption of a photo that has none."""
-
-
 class TextSidecars:
     """`a.jpg` gets `a.txt`, or `a.jpg.txt` if there is an `a.png` too. The reader says what has a caption."""
 
-    kind = "text file"
+    kind = "text file"  # What one file is called in messages.
 
     def __init__(self) -> None:
         self._listing, self._captions = functools.cache(_Listing), functools.cache(sidecars.Folder.at)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from tfrecords_tools.io import files, photos
 from tfrecords_tools.io.errors import UserError, require
@@ -26,22 +26,6 @@ class Image:
     id: int | str | None = None  # Its id in the annotations, if there are any.
 
 
-class Source(Protocol):
-    images: list[Image]
-
-    def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
-        """Captions some of `images`, in the order that reads fastest."""
-
-    def key(self, image: Image) -> str:
-        """Identifies an image's content, so that a resumed job knows whether its caption still holds."""
-
-    def has_vanished(self, image: Image) -> bool:
-        """Whether an image that was there at the start is gone, as when a drive is unplugged."""
-
-    def probe(self, model: Model) -> Ranked | UserError:
-        """Captions one fixed input, by which a resumed job knows whether the model is the same."""
-
-
 class Photos:
     """Photos and folders of them. Given a list of images, only the listed ones, with their ids."""
 
@@ -51,17 +35,21 @@ class Photos:
         self._never_there = {path for path in map(expand, paths) if not files.exists(path)}
 
     def caption(self, model: Model, images: Sequence[Image]) -> Iterator[tuple[Image, Ranked | UserError]]:
+        """Captions some of `images`. `Features` gives them in the order of its files."""
         return zip(images, model.ranked(image.name for image in images), strict=True)
 
     def key(self, image: Image) -> str:
+        """Identifies an image's content, so that a resumed job knows whether its caption still holds."""
         path = image.name if files.is_remote(image.name) else os.path.abspath(image.name)
         return f"{path} {files.size(path)} {files.modified(path)}" if files.exists(path) else path
 
     def has_vanished(self, image: Image) -> bool:
+        """Whether an image that was there at the start is gone, as when a drive is unplugged."""
         is_broken_link = os.path.islink(image.name)
         return not (image.name in self._never_there or is_broken_link or files.exists(image.name))
 
     def probe(self, model: Model) -> Ranked | UserError:
+        """Captions one fixed input, by which a resumed job knows whether the model is the same."""
         return next(model.ranked([servable.example_photo()]))
 
 
