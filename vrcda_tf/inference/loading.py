@@ -11,7 +11,7 @@ from typing import Any
 from tfrecords_tools.encoders import EncoderPrecision
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.settings import converted, distribute
+from tfrecords_tools.io.settings import converted, split_kwargs
 from tfrecords_tools.io.storage import short_digest
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import export_folder
@@ -50,7 +50,7 @@ def load(
     names: str | None = None,
 ) -> Servable:
     """The signatures of a model. `vrcda_tf.load` describes the arguments."""
-    distribute(options, Decoding)
+    split_kwargs(options, Decoding)
     checkpoint = converted("checkpoint", checkpoint, Checkpoint)
     precision = converted("encoder_precision", encoder_precision, EncoderPrecision | None)
     folders = locate(location)
