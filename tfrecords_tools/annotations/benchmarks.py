@@ -3,15 +3,8 @@
 import posixpath
 from typing import Any
 
-from tfrecords_tools.annotations import splits
-from tfrecords_tools.annotations.listing import (
-    FLAGS,
-    CaptionedImage,
-    Listing,
-    flagged_note,
-    identifier,
-    texts,
-)
+from tfrecords_tools.annotations import listing, splits
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
 from tfrecords_tools.io.errors import UserError, require
 
 
@@ -33,7 +26,7 @@ def read_coco(path: str, document: dict[str, Any], needs_captions: bool = True) 
         if not isinstance(annotation, dict) or "image_id" not in annotation:
             raise UserError(f"{path}: annotation {number} has no image_id. Add it, or remove the entry.")
         held = captions.setdefault(identifier(annotation["image_id"]), [])
-        if any(annotation.get(flag) in (True, "true") for flag in FLAGS):
+        if any(annotation.get(flag) in (True, "true") for flag in listing.FLAGS):
             flagged += 1
         else:
             held += texts(annotation.get("caption"))
@@ -43,24 +36,18 @@ def read_coco(path: str, document: dict[str, Any], needs_captions: bool = True) 
         "To caption these photos, give it to `vrcda caption --annotations`.",
     )
     images = [CaptionedImage(names.get(i, str(i)), i, None, tuple(held)) for i, held in captions.items()]
-    return Listing("COCO captions JSON", images, flagged_note(flagged))
+    return Listing("COCO captions JSON", images, listing.flagged_note(flagged))
 
 
 def read_karpathy(path: str, document: dict[str, Any]) -> Listing:
     """`images`, each with its file name, split and sentences."""
-    entries = enumerate(document["images"], start=1)
-    return Listing(
-        "Karpathy JSON", [_karpathy_image(entry, f"{path}, image {number}") for number, entry in entries]
-    )
-
-
-def _karpathy_image(entry: Any, place: str) -> CaptionedImage:
-    if not isinstance(entry, dict) or not entry.get("filename"):
-        raise UserError(f"{place} has no filename. Add it, or remove the entry.")
-    name = posixpath.join(*(str(entry.get(key) or "").strip() for key in ("filepath", "filename")))
-    image_id = next(
-        (identifier(entry[key]) for key in ("cocoid", "imgid") if entry.get(key) is not None), name
-    )
-    return CaptionedImage(
-        name, image_id, splits.parse_field(entry.get("split"), place), texts(entry.get("sentences"))
-    )
+    images = []
+    for number, entry in enumerate(document["images"], start=1):
+        place = f"{path}, image {number}"
+        if not isinstance(entry, dict) or not entry.get("filename"):
+            raise UserError(f"{place} has no filename. Add it, or remove the entry.")
+        name = posixpath.join(*(str(entry.get(key) or "").strip() for key in ("filepath", "filename")))
+        ids = (identifier(entry[key]) for key in ("cocoid", "imgid") if entry.get(key) is not None)
+        split = splits.parse_field(entry.get("split"), place)
+        images.append(CaptionedImage(name, next(ids, name), split, texts(entry.get("sentences"))))
+    return Listing("Karpathy JSON", images)

@@ -7,16 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from tfrecords_tools.annotations import embedded, splits
-from tfrecords_tools.annotations.listing import (
-    FLAGS,
-    CaptionedImage,
-    Listing,
-    flagged_note,
-    identifier,
-    skipped,
-    texts,
-)
+from tfrecords_tools.annotations import embedded, listing, splits
+from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identifier, texts
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.names import is_photo, normalized, some, without_query
@@ -32,12 +24,13 @@ Value = TypeVar("Value")
 _PHOTO = "(image|img|photo|picture|pic)"
 IMAGE_NAMES = [f"{_PHOTO}?file(name|path)?", f"{_PHOTO}(s|name|path)?|图片|文件名", "path"]
 ID_NAMES = ["cocoid", f"{_PHOTO}id"]
-_LAST_RESORTS = ["id|key", "name", f"{_PHOTO}?url"]
+_NAMES_FOR_IMAGES = [*IMAGE_NAMES, *ID_NAMES, "id|key", "name", f"{_PHOTO}?url"]
 CAPTION_NAMES = [
     rf"{_PHOTO}?captions?(text|raw|str)?\d*",
     r"(cap|text|sentences?|descriptions?|raw|references?|prompt|alt(text)?|描述)\d*",
     r"comments?\d*",
 ]
+_USUAL_NAMES = [*_NAMES_FOR_IMAGES, *CAPTION_NAMES]
 _FOLDER_NAMES = ["dir(ectory)?|folder|(file)?path"]
 _BETWEEN_ADDRESSES = re.compile(r"(?<![\s,;|])[\s,;|]++(?=https?://)")
 _NUMBERING = re.compile(r"(#[a-z]{1,9})?#\d+$")  # As in Flickr's `name.jpg#0`.
@@ -87,15 +80,13 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def is_named(
-    name: str, patterns: Sequence[str] = (*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS, *CAPTION_NAMES)
-) -> bool:
+def is_named(name: str, patterns: Sequence[str] = _USUAL_NAMES) -> bool:
     return any(re.fullmatch(pattern, plain(name)) for pattern in patterns)
 
 
 def names_columns(names: Sequence[str]) -> bool:
     """Whether these names include one for the image and one for captions."""
-    kinds = (CAPTION_NAMES, [*IMAGE_NAMES, *ID_NAMES, *_LAST_RESORTS])
+    kinds = (CAPTION_NAMES, _NAMES_FOR_IMAGES)
     return all(any(is_named(name, patterns) for name in names[:MAX_COLUMNS]) for patterns in kinds)
 
 
@@ -108,7 +99,7 @@ def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
     if not table.rows:
         return Listing(table.format, [])
     layout = layout or find(table, source)
-    flags = [index for index, name in enumerate(table.header) if name in FLAGS]
+    flags = [index for index, name in enumerate(table.header) if name in listing.FLAGS]
     images, bad_rows, several, flagged = [], [], [], 0
     photos: list[embedded.Photo] = []
     for number, (place, row) in enumerate(table.rows):
@@ -126,7 +117,7 @@ def read(table: Table, source: Source, layout: Layout | None = None) -> Listing:
             several.append(image.name)
         images.append(image)
         photos += table.photos[number : number + 1]
-    notes = skipped(bad_rows, len(images)) + flagged_note(flagged)
+    notes = listing.skipped(bad_rows, len(images)) + listing.flagged_note(flagged)
     if several:
         notes.append(f"Records with several photos, of which only the first is used: {some(several)}.")
     if layout.unused:
@@ -152,9 +143,8 @@ def _image(row: list[Any], layout: Layout, place: str) -> CaptionedImage | None:
         name = posixpath.join(*texts(row[layout.folder])[:1], name)
     given = None if layout.id is None else row[layout.id]
     split = None if layout.split is None else splits.parse_field(row[layout.split], place)
-    return CaptionedImage(
-        str(identifier(name)), identifier(name if given in (None, "") else given), split, captions
-    )
+    image_id = identifier(name if given in (None, "") else given)
+    return CaptionedImage(str(identifier(name)), image_id, split, captions)
 
 
 def find(table: Table, source: Source) -> Layout:
@@ -187,12 +177,8 @@ def find(table: Table, source: Source) -> Layout:
     free = [column for column in columns if column not in captions]
     images = flagged(source.image_column, "image_column")[:1] if source.image_column else _images(free)
     if len(images) != 1:
-        ask(
-            "it is not clear which column names the images",
-            "image_column",
-            images or columns,
-            "" if images else PASTE,
-        )
+        advice = "" if images else PASTE
+        ask("it is not clear which column names the images", "image_column", images or columns, advice)
     free = [column for column in free if column not in images]
     folders = []
     if not source.image_column:  # Photos in different folders may share a file name.
@@ -202,22 +188,13 @@ def find(table: Table, source: Source) -> Layout:
     ids, split = _named(free, ID_NAMES), _splits(free) if source.has_splits else []
     free = [column for column in free if column not in ids + split]
     if not captions and source.needs_captions:
-        captions = sorted(
-            _captions(free, source.caption_patterns), key=lambda c: re.sub(r"\D", "", c.name).zfill(9)
-        )
+        captions = _captions(free, source.caption_patterns)
+        captions.sort(key=lambda c: re.sub(r"\D", "", c.name).zfill(9))
         if not _is_series(captions):
-            if not any(column.mostly(is_prose) for column in free):
-                ask(
-                    "it lists photos but has no captions, or only single words",
-                    "caption_columns",
-                    captions or columns,
-                )
-            ask(
-                "it is not clear which columns hold captions",
-                "caption_columns",
-                captions or columns,
-                _SEVERAL,
-            )
+            among = captions or columns
+            if any(column.mostly(is_prose) for column in free):
+                ask("it is not clear which columns hold captions", "caption_columns", among, _SEVERAL)
+            ask("it lists photos but has no captions, or only single words", "caption_columns", among)
     unused = [c for c in free if c not in captions and c.mostly(is_prose) and not source.caption_columns]
     roles = {"images": images, "captions": captions, "ids": ids[:1], "splits": split[:1]}
     return Layout(
@@ -253,7 +230,7 @@ def _images(columns: list[_Column]) -> list[_Column]:
     photos = [column for column in columns if column.mostly(names_photo)]
     photos = [column for column in photos if not column.mostly(lambda value: "://" in value)] or photos
     filled = [column for column in columns if column.sample]
-    if named := _named(photos or filled or columns, IMAGE_NAMES + ID_NAMES + _LAST_RESORTS):
+    if named := _named(photos or filled or columns, _NAMES_FOR_IMAGES):
         return named
     before_captions = itertools.takewhile(lambda column: not column.mostly(is_prose), columns)
     taken = _splits(columns) + _named(columns, CAPTION_NAMES)
@@ -267,9 +244,8 @@ def _splits(columns: list[_Column]) -> list[_Column]:
 
 def _captions(columns: list[_Column], preferred: Sequence[str]) -> list[_Column]:
     """The columns with a known name, or else those that hold text."""
-    worded = [
-        c for c in columns if c.mostly(_has_letters) and not c.mostly(names_photo) and c.name != "error"
-    ]
+    worded = [c for c in columns if c.mostly(_has_letters) and not c.mostly(names_photo)]
+    worded = [column for column in worded if column.name != "error"]
     prose = [column for column in worded if column.mostly(is_prose)]
     named = _named(columns, [*preferred, *CAPTION_NAMES])
     if named and not any(column in prose for column in named):  # `pred` may hold a class, beside `caption`.

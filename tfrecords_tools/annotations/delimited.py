@@ -160,10 +160,9 @@ def _quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
     except csv.Error:
         return None
     inner = [line.split(separator) for cell in cells for line in cell.splitlines()[1:] if line.strip()]
-    swallows = any(columns.names_photo(cell) for parts in inner for cell in parts[:-1])
-    if inner and all(len(parts) > 1 and _are_like_ids(parts[0], cells[0]) for parts in inner):
-        swallows = True
-    return None if swallows else (cells, reader.line_num)
+    has_photos = any(columns.names_photo(cell) for parts in inner for cell in parts[:-1])
+    has_ids = inner and all(len(parts) > 1 and _are_like_ids(parts[0], cells[0]) for parts in inner)
+    return None if has_photos or has_ids else (cells, reader.line_num)
 
 
 def _are_like_ids(one: str, other: str) -> bool:

@@ -52,14 +52,12 @@ def caption_files(path: str, source: Source) -> list[str]:
         return [path]
     names = files.walk(path)
     found = list(filter(METADATA.fullmatch, names))
-    if not found and not any(sidecars.pairs(names).values()):
+    if not found and not sidecars.has_text_pairs(names):
         if sidecars.json_pairs(names):  # Then another JSON file is a table only if its name says so.
             names = [name for name in names if not _UNNAMED_JSON.fullmatch(name)]
         shards = _shards(names)
-        found = _tables(
-            path, [name for name in names if not (shards and _ABOUT_SHARDS.fullmatch(name))], source
-        )
-        if found:
+        names = [name for name in names if not (shards and _ABOUT_SHARDS.fullmatch(name))]
+        if found := _tables(path, names, source):
             named = splits.of_files(found)
             is_one_set = len(found) == 1 or (all(named) and len(set(named)) == len(named))
         else:

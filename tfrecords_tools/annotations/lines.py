@@ -11,9 +11,8 @@ from tfrecords_tools.annotations.listing import CaptionedImage, Listing, identif
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io.names import PHOTO_SUFFIXES
 
-_RESAVED = re.compile(
-    r'"(?:[^"]*+"")++[^"]*+"|"[^" ][^",\t]*+[,\t][^"]*+"'
-)  # A spreadsheet put it in quotes.
+# A caption that a spreadsheet put in quotes.
+_RESAVED = re.compile(r'"(?:[^"]*+"")++[^"]*+"|"[^" ][^",\t]*+[,\t][^"]*+"')
 _EXTENSION = rf"(?i:{'|'.join(map(re.escape, PHOTO_SUFFIXES))})"
 _PHOTO = re.compile(rf"\S{_EXTENSION}\b")
 _AFTER_SPACES = r"(?::?[ \xa0\u3000]++(?:- ++)?(?![,;|\t])|$)(.*)"

@@ -36,11 +36,8 @@ def _read(path: str, file: IO[bytes], source: Source) -> Listing:
     wanted = [field.name for field in parquet.schema_arrow if _is_light(field.type)]
     leaves = (parquet.schema.column(number).path for number in range(len(parquet.schema)))
     wanted += [leaf for leaf in leaves if leaf.startswith(f"{column}.") and leaf.endswith(".path")]
-    rows = [
-        row
-        for batch in parquet.iter_batches(columns=wanted)
-        for row in batch.to_pylist(maps_as_pydicts="lossy")
-    ]
+    batches = parquet.iter_batches(columns=wanted)
+    rows = [row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy")]
     places = [(f"row {number}", row) for number, row in enumerate(rows, start=1)]
     if not column or not any(itertools.islice(_photos(column, file, 0), _PHOTOS_A_BATCH)):
         return records.read("Parquet", path, places, source)

@@ -259,13 +259,13 @@ def _with_distinct_names(
     listings: Sequence[Listing],
 ) -> tuple[list[CaptionedImage], dict[str, embedded.Photo]]:
     """All entries, and the photos inside shards by name. Different photos of one name get their digests."""
-    entries = [image for listing in listings if not listing.photos for image in listing.images]
-    held = [
-        pair
-        for listing in listings
-        if listing.photos
-        for pair in zip(listing.images, listing.photos, strict=True)
-    ]
+    entries: list[CaptionedImage] = []
+    held: list[tuple[CaptionedImage, embedded.Photo]] = []
+    for listing in listings:
+        if listing.photos:
+            held += zip(listing.images, listing.photos, strict=True)
+        else:
+            entries += listing.images
     counts = collections.Counter(image.name for image, _ in held)
     reader = embedded.Reader()
     digests = {photo: short_digest(reader.read(photo)) for image, photo in held if counts[image.name] > 1}

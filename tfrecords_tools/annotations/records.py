@@ -137,9 +137,8 @@ def _leaves(value: Any, path: str, may_be_caption: bool, depth: int) -> Iterator
                 key, name = speaker
                 yield from _leaves(item, f"{path}[?{key}=='{name}']", name.lower() in _ASSISTANTS, depth - 1)
             else:
-                yield from _leaves(
-                    item, path if isinstance(item, str) else f"{path}[]", may_be_caption, depth - 1
-                )
+                below = path if isinstance(item, str) else f"{path}[]"
+                yield from _leaves(item, below, may_be_caption, depth - 1)
 
 
 def _speaker(turn: Any) -> tuple[str, str] | None:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from tfrecords_tools.annotations import columns, records, splits
+from tfrecords_tools.annotations.embedded import Photo
 from tfrecords_tools.annotations.listing import CaptionedImage, Listing
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
@@ -33,10 +34,10 @@ def is_blank(path: str) -> bool:
         return False
 
 
-def pairs(names: Sequence[str]) -> dict[str, str | None]:
-    """Each photo among a folder's files, with its text file if it has one."""
-    by_stem = {_stem(name): name for name in names if is_text(name)}
-    return {name: by_stem.get(folded(name)) or by_stem.get(_stem(name)) for name in names if is_photo(name)}
+def has_text_pairs(names: Sequence[str]) -> bool:
+    """Whether any photo among a folder's files has a text file."""
+    stems = {_stem(name) for name in names if is_text(name)}
+    return any(folded(name) in stems or _stem(name) in stems for name in names if is_photo(name))
 
 
 def owners(photos: Iterable[str], others: Iterable[str]) -> dict[str, tuple[list[str], str]]:
@@ -87,13 +88,17 @@ def fields_in(text: str, name: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"captions": value}
 
 
-def as_records(samples: dict[str, dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
-    """Each photo's fields with its name, and with the split that its folder is named for."""
+def read_samples(
+    format: str, path: str, samples: dict[str, dict[str, Any]], source: Source, photos: Sequence[Photo] = ()
+) -> Listing:
+    """Reads each photo's fields as a record, with its name and the split that its folder is named for."""
     named = splits.of_paths([posixpath.dirname(photo) for photo in samples])
-    return [
+    rows = [
         (photo, ({"split": split} if split else {}) | fields | {"file_name": photo})
         for (photo, fields), split in zip(samples.items(), named, strict=True)
     ]
+    source = dataclasses.replace(source, image_column=source.image_column or "file_name")
+    return records.read(format, path, rows, source, photos)
 
 
 class Folder:
@@ -145,13 +150,17 @@ class Folder:
         return {}
 
     def captions(self, photo: str) -> tuple[str, ...]:
-        texts = (_read_text(os.path.join(self._root, name), self._source) for name in self.text_files(photo))
-        return next(filter(any, texts), None) or self.json_captions.get(photo, ("",))
+        for name in self.text_files(photo):
+            path = os.path.join(self._root, name)
+            captions = captions_in(files.read_text(path, self._source.encoding), path, self._source)
+            if any(captions):
+                return tuple(captions)
+        return self.json_captions.get(photo, ("",))
 
 
 def read(folder: str, names: Sequence[str], source: Source) -> Listing:
     """Reads the sidecars among a folder's files. If the photos are elsewhere, text files name the images."""
-    has_text = any(pairs(names).values())
+    has_text = has_text_pairs(names)
     if not has_text and json_pairs(names):
         return _read_json(folder, names, source)
     require(
@@ -163,12 +172,11 @@ def read(folder: str, names: Sequence[str], source: Source) -> Listing:
         grouped[posixpath.dirname(name)].append(name)
     folders = {parent: Folder(folder, group, source) for parent, group in grouped.items()}
     stems = dict.fromkeys(posixpath.splitext(name)[0] for name in names if is_text(name))
-    homes = {
-        photo: folders[posixpath.dirname(photo)] for photo in (filter(is_photo, names) if has_text else stems)
-    }
+    photos = list(filter(is_photo, names) if has_text else stems)
+    parents = [posixpath.dirname(photo) for photo in photos]
     images = [
-        CaptionedImage(photo, photo, split, homes[photo].captions(photo))
-        for photo, split in zip(homes, splits.of_paths([*map(posixpath.dirname, homes)]), strict=True)
+        CaptionedImage(photo, photo, split, folders[parent].captions(photo))
+        for photo, parent, split in zip(photos, parents, splits.of_paths(parents), strict=True)
     ]
     notes = [
         f"Photos have a .caption and a .txt file. The {both.preferred} files are read, "
@@ -176,24 +184,19 @@ def read(folder: str, names: Sequence[str], source: Source) -> Listing:
         for both in folders.values()
         if both.has_both_kinds
     ][:1]
-    owned = {stem for photo in homes for stem in (folded(photo), _stem(photo))}
+    owned = {stem for photo in photos for stem in (folded(photo), _stem(photo))}
     if unread := sorted(name for name in names if is_text(name) and _stem(name) not in owned):
         notes.append(f"Text files with no photo of their own, left out: {some(unread)}.")
     return Listing("a text file for each photo", images, notes)
 
 
-def _read_text(path: str, source: Source) -> tuple[str, ...]:
-    return tuple(captions_in(files.read_text(path, source.encoding), path, source))
-
-
 def _read_json(folder: str, names: Sequence[str], source: Source) -> Listing:
-    paths = {photo: os.path.join(folder, file) for photo, file in json_pairs(names).items()}
-    samples = {
-        photo: fields_in(files.read_text(path, source.encoding), path) for photo, path in paths.items()
-    }
+    samples = {}
+    for photo, file in json_pairs(names).items():
+        path = os.path.join(folder, file)
+        samples[photo] = fields_in(files.read_text(path, source.encoding), path)
     samples |= {name: {} for name in names if is_photo(name) and name not in samples}
-    source = dataclasses.replace(source, image_column=source.image_column or "file_name")
-    return records.read("a JSON file for each photo", folder, as_records(samples), source)
+    return read_samples("a JSON file for each photo", folder, samples, source)
 
 
 def _suffix(name: str) -> str:

@@ -142,9 +142,8 @@ def from_lists(listing: Listing, folder: str, encoding: str | None) -> Listing:
         [(chosen, listed)] = whole
     rest = UNLISTED if any("train" in found for found in listed.values()) else "train"
     images = [dataclasses.replace(i, split=s) for i in listing.images for s in listed.get(i.name, [rest])]
-    return dataclasses.replace(
-        listing, images=images, notes=[*listing.notes, f"Splits are from {', '.join(chosen)}."]
-    )
+    note = f"Splits are from {', '.join(chosen)}."
+    return dataclasses.replace(listing, images=images, notes=[*listing.notes, note])
 
 
 def _read_lists(

@@ -1,6 +1,7 @@
 """A data set that tensorflow-datasets has built. Its photos stay in its records until they are asked for."""
 
 import dataclasses
+import itertools
 import os
 import shlex
 from collections.abc import Iterator
@@ -41,16 +42,13 @@ def read(name: str, source: Source) -> Listing:
     known = [split for split in info.splits if splits.parse_split(split)]
     rows, photos = [], []
     for split in known or info.splits:
-        examples = (
-            example for path in info.splits[split].filepaths for example in _examples(path, photo_key)
-        )
-        for number, (photo, fields) in enumerate(examples):
+        shards = (_examples(path, photo_key) for path in info.splits[split].filepaths)
+        for number, (photo, fields) in enumerate(itertools.chain.from_iterable(shards)):
             record: dict[str, Any] = {key: _values(fields[key]) for key in text_keys}
             record |= {key: next(iter(_values(fields[key])), None) for key in id_keys}
             given = _values(fields[name_key]) if name_key else []
-            own = (
-                str(identifier(given[0])) if given else f"{split}/{record[id_keys[0]] if id_keys else number}"
-            )
+            own_id = record[id_keys[0]] if id_keys else number
+            own = str(identifier(given[0])) if given else f"{split}/{own_id}"
             record |= {name_key or "file_name": own, "split": split if len(known) > 1 else None}
             rows.append((f"{split} example {number}", record))
             photos += [photo] if photo_key else []

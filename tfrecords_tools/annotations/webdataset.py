@@ -8,7 +8,7 @@ import re
 import tarfile
 from typing import Any
 
-from tfrecords_tools.annotations import embedded, records, sidecars
+from tfrecords_tools.annotations import embedded, sidecars
 from tfrecords_tools.annotations.listing import Listing
 from tfrecords_tools.annotations.source import Source
 from tfrecords_tools.io import files
@@ -44,17 +44,12 @@ def read(path: str, source: Source) -> Listing:
         "Unpack it, and give --annotations the caption file.",
     )
 
-    shard = embedded.Shard(
-        path, embedded.at_spans([*photos.values()]), [0] if files.is_gzipped(path) else None
-    )
+    starts = [0] if files.is_gzipped(path) else None
+    shard = embedded.Shard(path, embedded.at_spans([*photos.values()]), starts)
     kinds = tuple(kind for kind in _TEXTS if any(kind in sample for sample in samples.values()))
-    source = dataclasses.replace(
-        source,
-        image_column=source.image_column or "file_name",
-        caption_columns=source.caption_columns or kinds[:1],
-    )
+    source = dataclasses.replace(source, caption_columns=source.caption_columns or kinds[:1])
     inside = [embedded.Photo(shard, number) for number in range(len(photos))]
-    listing = records.read("WebDataset tar", path, sidecars.as_records(samples), source, inside)
+    listing = sidecars.read_samples("WebDataset tar", path, samples, source, inside)
     left_out = {"with no photo": [name for name in texts if name not in owners], "that are damaged": damaged}
     notes = [
         f"Files in {path} {reason}, left out: {some(held)}." for reason, held in left_out.items() if held
