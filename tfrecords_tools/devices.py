@@ -31,11 +31,6 @@ def has_accelerator() -> bool:
     return any(device.device_type in ("GPU", "TPU") for device in tf.config.get_visible_devices())
 
 
-def describe_cpu() -> str:
-    """A phrase such as "the CPU (8 cores)"."""
-    return f"the CPU ({quantity(cores(), 'core')})"
-
-
 def describe(max_gpus: int | None = None) -> str:
     """Names the visible GPUs, or else the CPU.
 
@@ -50,7 +45,7 @@ def describe(max_gpus: int | None = None) -> str:
         tf.config.experimental.get_device_details(one).get("device_name", "unknown model") for one in gpus
     )
     counted = [f"{quantity(count, 'GPU')} ({model})" for model, count in models.items()]
-    return " and ".join(counted) or describe_cpu()
+    return " and ".join(counted) or f"the CPU ({quantity(cores(), 'core')})"
 
 
 def unused_gpu_warning() -> str | None:

@@ -34,7 +34,8 @@ def stream(
     waiting = dict.fromkeys(images)
     given = paths.split(path)
     given = [part if files.exists(part) else paths.expand(part.strip()) for part in given]
-    groups = _by_reader([file for part in given for file in _files(part)])
+    found = [file for part in given for file in _files(part)]
+    groups = [(reader, list(run)) for reader, run in itertools.groupby(found, _reader)]
     image_of, wanted = _lookup(groups, paths.common_folder(given), Matcher(waiting)), len(waiting)
     channels, first_key = None, None
     for entry in _entries(groups):
@@ -78,11 +79,6 @@ def _lookup(
     return _assign(matcher, [entry.key for entry in _entries(groups)], root).get
 
 
-def _by_reader(found: list[str]) -> _Groups:
-    runs = itertools.groupby(found, lambda file: _by_name(file) or _by_content(file))
-    return [(reader, list(run)) for reader, run in runs]
-
-
 def _entries(groups: _Groups) -> Iterator[Entry]:
     for reader, run in groups:
         yield from reader.entries(run)
@@ -114,7 +110,9 @@ def _by_name(path: str) -> ModuleType | None:
     return next((reader for end, reader in _READERS.items() if re.search(end, path.lower())), None)
 
 
-def _by_content(path: str) -> ModuleType:
+def _reader(path: str) -> ModuleType:
+    if reader := _by_name(path):
+        return reader
     with files.open_bytes(path) as file:
         return hdf5 if file.read(4) == b"\x89HDF" else tsv
 

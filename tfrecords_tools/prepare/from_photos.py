@@ -45,14 +45,13 @@ def write(
     images_dir = paths.absolute(annotations.folder(settings.images).folder)
     spec = _encoder(settings, folder)
     begun = read_plan(folder.path)
-    mirror = settings.views > 1 and (
-        begun.get("mirror", False) if settings.mirror is None else settings.mirror
-    )
+    wants_mirror = begun.get("mirror", False) if settings.mirror is None else settings.mirror
+    mirror = settings.views > 1 and wants_mirror
     settings = dataclasses.replace(settings, encoder=spec.file or spec.network, mirror=mirror)
     facts = {"encoder": spec.name, "encoder_precision": settings.encoder_precision, "views": settings.views}
     plan = {**plan, **facts, "grid": spec.grid, "mirror": mirror, "store_pixels": settings.store_pixels}
     folder.check(plan)
-    _require_photos(annotations.images, reader, settings.allow_missing_splits)
+    _require_photos(reader, settings.allow_missing_splits)
     on_gpu = _set_up_devices(spec, settings)
     encoder = encoders.load(spec, settings.encoder_precision)
     folder.begin(plan)  # Only now, so that a mistake above leaves the folder free.
@@ -90,7 +89,7 @@ def _set_up_devices(spec: encoders.EncoderSpec, settings: Preparation) -> bool:
     """Says where the encoder will run. Returns whether that is a GPU."""
     devices.enable_memory_growth()
     in_litert = encoders.runs_in_litert(spec, settings.encoder_precision)
-    where = devices.describe_cpu() if in_litert else devices.describe(max_gpus=1)
+    where = devices.describe(max_gpus=0 if in_litert else 1)
     log.info(f"Encoding with {settings.encoder} in {settings.encoder_precision} on {where}.")
     has_gpu = bool(tf.config.get_visible_devices("GPU"))
     if in_litert and has_gpu:
@@ -108,10 +107,9 @@ def _suggest_int8(settings: Preparation) -> None:
         )
 
 
-def _require_photos(
-    images: Sequence[CaptionedImage], reader: PhotoReader, allow_missing_splits: bool
-) -> None:
+def _require_photos(reader: PhotoReader, allow_missing_splits: bool) -> None:
     """Refuses a job in which no photo, or no photo of some split, can be read."""
+    images = reader.annotations.images
     ordered = sorted(images, key=reader.annotations.position)
     splits = {split: members for split in SPLITS if (members := [i for i in ordered if i.split == split])}
     missing = [split for split, members in splits.items() if all(map(reader.problem, members))]
@@ -156,9 +154,8 @@ def _encode(
     advance: Callable[[int], object],
 ) -> None:
     """Threads read and decode the next photos while the encoder works. No batch spans two shards."""
-    augment = (
-        Augmenter(encoder.size, settings.views - 1, bool(settings.mirror)) if settings.views > 1 else None
-    )
+    extra_views = settings.views - 1
+    augment = Augmenter(encoder.size, extra_views, bool(settings.mirror)) if extra_views else None
 
     def load(image: CaptionedImage) -> _Photo | str:
         try:

@@ -59,13 +59,12 @@ class DataFolder:
         """Opens a finished data folder, or raises a `UserError` that says why it is none."""
         path = paths.expand(path)
         require(files.exists(path), f"{path} does not exist. Make it with `vrcda prepare`.")
-        if not files.exists(os.path.join(path, MANIFEST)):
-            require(
-                not files.exists(os.path.join(path, PLAN)),
-                f"{path} is unfinished. Run the same `vrcda prepare` again, and it resumes.",
-            )
-            require(False, f"{path} is not a data folder. Give the --out_dir of `vrcda prepare`.")
-        manifest = upgrade.manifest(storage.read_manifest(os.path.join(path, MANIFEST), FORMAT_VERSION))
+        has_manifest = files.exists(stored := os.path.join(path, MANIFEST))
+        require(
+            has_manifest or not files.exists(os.path.join(path, PLAN)),
+            f"{path} is unfinished. Run the same `vrcda prepare` again, and it resumes.",
+        )
+        manifest = upgrade.manifest(storage.read_manifest(stored, FORMAT_VERSION)) if has_manifest else {}
         keys = ("regions", "channels", "views", "fingerprint", "images_dir", "shard_lengths", "skipped")
         require(
             all(key in manifest for key in keys),

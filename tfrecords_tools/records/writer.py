@@ -20,17 +20,8 @@ from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError, require
 from tfrecords_tools.io.storage import short_digest
-from tfrecords_tools.records import schema, upgrade
-from tfrecords_tools.records.data_folder import (
-    FORMAT_VERSION,
-    MANIFEST,
-    PLAN,
-    SPLITS,
-    index_name,
-    read_plan,
-    receipt_name,
-    shard_name,
-)
+from tfrecords_tools.records import data_folder, schema, upgrade
+from tfrecords_tools.records.data_folder import FORMAT_VERSION, MANIFEST, PLAN, SPLITS, index_name, shard_name
 
 Shard = tuple[str, int]  # A split and a number.
 
@@ -66,7 +57,8 @@ class FolderWriter:
             storage.require_empty(self.path, "--out_dir")
             return
         except UserError:
-            if not (begun := read_plan(self.path)):  # Asked second, since another job may be writing it.
+            # Asked second, since another job may be writing it.
+            if not (begun := data_folder.read_plan(self.path)):
                 raise
         self._require_own_files()
         changes = [_change(key, begun[key], now) for key, now in plan.items() if begun.get(key, now) != now]
@@ -171,7 +163,7 @@ class FolderWriter:
         return os.path.join(self.path, name)
 
     def _receipt_path(self, shard: Shard) -> str:
-        return self._file(receipt_name(*shard))
+        return self._file(data_folder.receipt_name(*shard))
 
 
 class ShardWriter:
@@ -242,11 +234,8 @@ def _has_keys(path: str, keys: set[str]) -> bool:
 def _change(key: str, before: Any, now: Any) -> str:
     if key == "annotations":
         return "other images, captions or splits"
-    if key == "encoder":
-        before, now = before or "imported features", now or "imported features"
-    return (
-        f"--{key} was {'not given' if before is None else before}, now {'not given' if now is None else now}"
-    )
+    absent = "imported features" if key == "encoder" else "not given"
+    return f"--{key} was {absent if before is None else before}, now {absent if now is None else now}"
 
 
 def _remove(*paths: str) -> None:

@@ -152,7 +152,9 @@ def tokenize(
 
     # A corpus repeats few pieces many times, so the rules see each distinct piece once.
     pieces = list({piece for caption in captions for piece in caption.split()})
-    text = tf.strings.lower(tensorflow_text.normalize_utf8(_tensor(pieces), "NFKC"), encoding="utf-8")
+    encoded = [piece.encode(errors="ignore") for piece in pieces]  # JSON allows half an emoji.
+    text = tensorflow_text.normalize_utf8(tf.constant(encoded, tf.string), "NFKC")
+    text = tf.strings.lower(text, encoding="utf-8")
     before, after = (_BEFORE_SPLITTING, _AFTER_SPLITTING) if script_rules else ([], [])
     text = _rewrite(text, _CLEANING + before + _SPLITTING[tokenizer] + after)
     split = tensorflow_text.WhitespaceTokenizer().tokenize(text).to_list()
@@ -182,10 +184,3 @@ def _rewrite(text: tf.Tensor, rules: _Rules) -> tf.Tensor:
     for pattern, replacement in rules:
         text = tf.strings.regex_replace(text, pattern, replacement)
     return text
-
-
-def _tensor(texts: Sequence[str]) -> tf.Tensor:
-    import tensorflow as tf
-
-    encoded = [text.encode(errors="ignore") for text in texts]  # JSON allows half an emoji.
-    return tf.constant(encoded, tf.string)
