@@ -1,22 +1,16 @@
 """Image bytes to regions, for `prepare`, `caption` and `export` alike. It imports no TensorFlow."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
-from tfrecords_tools.encoders.spec import (
-    NAMES,
-    PRECISIONS,
-    EncoderPrecision,
-    EncoderSpec,
-    Tuned,
-    require_precision,
-)
+from tfrecords_tools.encoders.spec import NAMES, EncoderPrecision, EncoderSpec, Tuned
 from tfrecords_tools.io import gpu
+from tfrecords_tools.io.errors import require
 
 if TYPE_CHECKING:
     from tfrecords_tools.encoders.converted import LiteRTEncoder
     from tfrecords_tools.encoders.encoder import Encoder
 
-__all__ = ["NAMES", "PRECISIONS", "EncoderPrecision", "EncoderSpec", "load"]
+__all__ = ["NAMES", "EncoderPrecision", "EncoderSpec", "load"]
 
 
 def load(
@@ -32,7 +26,8 @@ def load(
     Returns:
         An encoder with `read`, from a photo's bytes to pixels, and `encode`, which also works in a graph.
     """
-    require_precision(precision)
+    known = get_args(EncoderPrecision)
+    require(precision in known, f"--encoder_precision must be one of {', '.join(known)}, not {precision!r}.")
     if runs_in_litert(spec, precision, tuned):
         from tfrecords_tools.encoders import converted
 

@@ -34,16 +34,16 @@ def convert_encoder(network: encoder.Encoder, precision: EncoderPrecision, what:
 
     one_photo = tf.TensorSpec([1, *network.size, 3], name="rgb")
     function = tf.function(encode, autograph=False).get_concrete_function(one_photo)
-    return convert(function, network.variables, precision, what)
+    return convert({"serving_default": function}, network.variables, precision, what)
 
 
 def convert(
-    functions: Any, variables: Sequence[tf.Variable], precision: EncoderPrecision, what: str = "The encoder"
+    functions: Mapping[str, Any], variables: Sequence[tf.Variable], precision: EncoderPrecision, what: str
 ) -> bytes:
     """Converts functions to one LiteRT model of built-in ops, which needs no Flex delegate.
 
     Args:
-        functions: A concrete function, or a dict of them by the name of their signature.
+        functions: Concrete functions, by the names of their signatures.
         variables: The variables that they read.
         precision: "float32", or "int8" for dynamic-range quantization. That rounds each large weight matrix
             to 8 bits, and its inputs as they arrive, so it needs no calibration photos.
@@ -58,12 +58,11 @@ def convert(
     _require_supported(precision)
     module = tf.Module()
     module.weights = list(variables)
-    signatures = dict(functions) if isinstance(functions, Mapping) else {"serving_default": functions}
     with tempfile.TemporaryDirectory() as folder, hidden_native_logs():
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, folder, signatures, options)
+        tf.saved_model.save(module, folder, dict(functions), options)
         try:
-            converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=list(signatures))
+            converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=list(functions))
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
             converter.optimizations = [tf.lite.Optimize.DEFAULT] if precision == "int8" else []
             return converter.convert()

@@ -56,9 +56,8 @@ class LiteRTEncoder:
 
 def load(spec: EncoderSpec, precision: EncoderPrecision, tuned: Tuned = None) -> LiteRTEncoder:
     """Reads the converted encoder from the cache, or converts it if it is absent or damaged there."""
-    with _cache_entry(spec, precision, tuned).open(
-        functools.partial(_write, spec, precision, tuned)
-    ) as folder:
+    write = functools.partial(_write, spec, precision, tuned)
+    with _cache_entry(spec, precision, tuned).open(write) as folder:
         try:
             return LiteRTEncoder(folder, precision)
         except RuntimeError as error:  # The converter accepts some models that the interpreter does not.

@@ -28,12 +28,12 @@ def build(size: int, policy: str) -> keras.Model:
 
     side = size // STRIDE
     cells = _dense(weights / "model.input_projection", ops.reshape(grid, (-1, side * side, grid.shape[-1])))
-    cell_positions = _table("cell_positions", _sines(side), cells)
+    cell_positions = _Table("cell_positions", _sines(side))(cells)
     for block in (weights / "model.encoder.layers" / number for number in range(DEPTH)):
         cells = _attention(block, "self_attn", cells, cell_positions, cells, cell_positions)
         cells = _feed_forward(block, cells)
 
-    positions = _table("query_positions", weights["model.query_position_embeddings.weight"], cells)
+    positions = _Table("query_positions", weights["model.query_position_embeddings.weight"])(cells)
     x = positions * 0.0
     for block in (weights / "model.decoder.layers" / number for number in range(DEPTH)):
         x = _attention(block, "self_attn", x, positions, x, positions)
@@ -106,8 +106,8 @@ def _options(weights: Weights) -> dict[str, str]:
 class _Table(layers.Layer):
     """A matrix of position embeddings, repeated for each photo of its input."""
 
-    def __init__(self, values: np.ndarray, **options: Any) -> None:
-        super().__init__(**options)
+    def __init__(self, name: str, values: np.ndarray) -> None:
+        super().__init__(name=name, dtype="float32")
         self.table = self.add_weight(shape=values.shape, initializer="zeros", name="table")
         self.table.assign(values)
 
@@ -116,10 +116,6 @@ class _Table(layers.Layer):
 
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (input_shape[0], *self.table.shape)
-
-
-def _table(name: str, values: np.ndarray, batch: Any) -> Any:
-    return _Table(values, name=name, dtype="float32")(batch)
 
 
 def _sines(side: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
@@ -18,24 +18,16 @@ _REMEDY = (
 )
 
 
-class _Input(NamedTuple):
-    """What a model expects: `(RGB / 255 - mean) / deviation`, at a height and width."""
-
-    size: Any
-    mean: Any
-    deviation: Any
-
-
 def load(repository: str, revision: str, size: int | None, policy: str = "float32") -> Network:
     import keras_hub
 
     config_path = hub.fetch(repository, "config.json", revision)
     config = storage.read_json(config_path)
     try:  # Before the weights are downloaded, so that a language model is refused at once.
-        expected = _expected_input(repository, revision, config)
+        own_size, mean, deviation = _expected_input(repository, revision, config)
     except (hub.NoSuchFile, KeyError, TypeError):
         raise UserError(f"hf://{repository} does not say how to normalize a photo. {_REMEDY}") from None
-    height, width = (size, size) if size else expected.size
+    height, width = (size, size) if size else own_size
     _fetch_weights(repository, revision, is_keras="registered_name" in config)
     try:
         folder = os.path.dirname(config_path)
@@ -50,46 +42,44 @@ def load(repository: str, revision: str, size: int | None, policy: str = "float3
     )
 
     def apply(images: tf.Tensor) -> tf.Tensor:
-        (output,) = keras.tree.flatten(
-            model(keras.tree.pack_sequence_as(model.input, [images]), training=False)
-        )
+        inputs = keras.tree.pack_sequence_as(model.input, [images])
+        (output,) = keras.tree.flatten(model(inputs, training=False))
         if output.shape.rank == 4 or height != width:
             return output
         side = math.isqrt(output.shape[1])  # A transformer's class and register tokens precede its patches.
         return tf.reshape(output[:, -side * side :], [-1, side, side, output.shape[2]])
 
-    mean, deviation = (tuple(np.broadcast_to(v, 3).tolist()) for v in (expected.mean, expected.deviation))
+    mean, deviation = (tuple(np.broadcast_to(v, 3).tolist()) for v in (mean, deviation))
     return Network(model, apply, (height, width), mean, deviation)
 
 
-def _expected_input(repository: str, revision: str, config: dict[str, Any]) -> _Input:
-    """Reads the preprocessing of a model from timm, from keras-hub itself, or from transformers."""
+def _expected_input(repository: str, revision: str, config: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """A `Network`'s size, mean and deviation, as timm, keras-hub itself or transformers states them."""
     if timm := config.get("pretrained_cfg"):
-        return _Input(timm["input_size"][1:], timm["mean"], timm["std"])
+        return timm["input_size"][1:], timm["mean"], timm["std"]
     if "registered_name" in config:
         stated = storage.read_json(hub.fetch(repository, "image_converter.json", revision))["config"]
         scale, offset = 255 * np.array(stated.get("scale") or 1.0), np.array(stated.get("offset") or 0.0)
-        return _Input(stated.get("image_size") or (224, 224), -offset / scale, 1 / scale)
+        return stated.get("image_size") or (224, 224), -offset / scale, 1 / scale
     stated = storage.read_json(hub.fetch(repository, "preprocessor_config.json", revision))
     size = stated["crop_size"] if stated.get("do_center_crop") else stated["size"]
     if isinstance(size, dict):
         size = size.get("shortest_edge") or (size["height"], size["width"])
     size = (size, size) if isinstance(size, int) else size
     if not stated.get("do_normalize", True):
-        return _Input(size, 0.0, 1.0)
-    return _Input(size, stated["image_mean"], stated["image_std"])
+        return size, 0.0, 1.0
+    return size, stated["image_mean"], stated["image_std"]
 
 
 def _fetch_weights(repository: str, revision: str, is_keras: bool) -> None:
     """Downloads one file of weights, or else an index and the shards that it names."""
     whole = "model.weights.h5" if is_keras else "model.safetensors"
+    index_name = "model.weights.json" if is_keras else "model.safetensors.index.json"
     try:
         hub.fetch(repository, whole, revision)
     except hub.NoSuchFile as no_whole_file:
         try:
-            index = hub.fetch(
-                repository, "model.weights.json" if is_keras else f"{whole}.index.json", revision
-            )
+            index = hub.fetch(repository, index_name, revision)
         except hub.NoSuchFile:
             raise UserError(f"{no_whole_file} {_REMEDY}") from None
         for shard in sorted(set(keras.tree.flatten(storage.read_json(index)["weight_map"]))):

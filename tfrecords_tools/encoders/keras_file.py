@@ -14,16 +14,13 @@ from tfrecords_tools.encoders.spec import read_model
 from tfrecords_tools.io.errors import UserError, require
 
 
-def load(path: str, size: int | None = None, policy: str = "float32") -> Network:
+def load(path: str, size: int | None, policy: str) -> Network:
     model = _read(path)
     for layer in model._flatten_layers():  # Nothing public reaches the layers inside other layers.
         if policy != "float32" and layer.dtype_policy.name == "float32":
             layer.dtype_policy = policy
-        if (
-            isinstance(layer, keras.layers.Conv2D)
-            and layer.groups > 1
-            and layer.data_format == "channels_last"
-        ):
+        is_grouped = isinstance(layer, keras.layers.Conv2D) and layer.groups > 1
+        if is_grouped and layer.data_format == "channels_last":
             layer.convolution_op = functools.partial(_grouped_convolution, layer)
     inputs = getattr(model, "inputs", None)  # A subclassed model declares none.
     shapes = [tensor.shape for tensor in inputs] if inputs else [(None, None, None, 3)]

@@ -3,13 +3,11 @@
 import dataclasses
 import os
 import re
-import typing
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from tfrecords_tools.io import files, paths, storage
 from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.io.storage import short_digest
 
 
 class BuiltIn(NamedTuple):
@@ -29,7 +27,6 @@ NAMES = tuple(BUILT_IN)
 HUB_SCHEME = "hf://"
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 28, 1344
 EncoderPrecision = Literal["float32", "bfloat16", "int8"]
-PRECISIONS: tuple[EncoderPrecision, ...] = typing.get_args(EncoderPrecision)
 Tuned = Mapping[str, Any] | None  # Fine-tuned arrays, by their keys in `blocks.of`.
 MAX_REGIONS = 1600
 SPEC_FILE = "encoder.json"
@@ -79,7 +76,7 @@ class EncoderSpec:
                 f"No encoder is named {network!r}. Give --encoder one of {', '.join(NAMES)}, "
                 f"{HUB_SCHEME}OWNER/NAME, or a .keras file.",
             )
-            network, file = f"keras-{short_digest(read_model(network))}", network
+            network, file = f"keras-{storage.short_digest(read_model(network))}", network
         return cls(f"{network}:{image_size}px" if image_size else network, grid, file)
 
     @property
@@ -105,13 +102,6 @@ class EncoderSpec:
         """The spec that `save` put in a folder, wherever the folder has moved since."""
         spec = cls(**storage.read_json(os.path.join(folder, SPEC_FILE)))
         return dataclasses.replace(spec, file=spec.file and os.path.join(folder, MODEL_FILE))
-
-
-def require_precision(precision: str) -> None:
-    require(
-        precision in PRECISIONS,
-        f"--encoder_precision must be one of {', '.join(PRECISIONS)}, not {precision!r}.",
-    )
 
 
 def read_model(path: str) -> bytes:

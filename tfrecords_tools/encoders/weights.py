@@ -43,14 +43,10 @@ class Weights:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.read(self.prefix + name)
 
-    @property
-    def kernel(self) -> np.ndarray:
-        """PyTorch's weight [outputs, inputs, ...] in Keras's order, [..., inputs, outputs]."""
-        return np.moveaxis(self["weight"], (0, 1), (-1, -2))
-
     def into_linear(self, layer: Any) -> None:
         """Fills a `Dense`, an `EinsumDense` or a `Conv2D`."""
-        layer.kernel.assign(self.kernel.reshape(layer.kernel.shape))
+        kernel = np.moveaxis(self["weight"], (0, 1), (-1, -2))  # PyTorch's is [outputs, inputs, ...].
+        layer.kernel.assign(kernel.reshape(layer.kernel.shape))
         if layer.bias is not None:
             layer.bias.assign(self["bias"].reshape(layer.bias.shape))
 
