@@ -76,7 +76,6 @@ setup(
             "ruff",
             "selenium>=4.51",
             "types-tabulate",
-            "wordfreq",
         ]
     },
 )

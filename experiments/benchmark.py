@@ -50,7 +50,8 @@ def make_batch() -> Batch:
     words = np.where(places < lengths, random.integers(2, VOCABULARY, (IMAGES, CAPTIONS, len(places))), END)
     regions = random.random((IMAGES, REGIONS, CHANNELS)).astype(np.float16)
     mask = np.ones((IMAGES, REGIONS), bool)
-    return Batch(*map(tf.constant, (regions, mask, words.astype(np.int32), places <= lengths)))
+    style = np.zeros(len(regions), np.int32)
+    return Batch(*map(tf.constant, (regions, mask, words.astype(np.int32), places <= lengths, style)))
 
 
 def make_reward() -> Reward:

@@ -19,11 +19,11 @@ from collections.abc import Callable
 import numpy as np
 import onnxruntime
 
-import vrcda_tf
 from experiments import prepare_rate
 from tfrecords_tools import encoders
 from tfrecords_tools.io import photos, process
-from vrcda_tf.exporting import exporter
+from vrcda_tf.exporting import quick_start
+from vrcda_tf.inference.model import Model
 
 PHOTOS, TURNS = 24, 5
 SPEC = encoders.EncoderSpec("siglip_base", grid=7)
@@ -55,7 +55,7 @@ def measure(images: str, torch_python: str, scratch: pathlib.Path) -> None:
         error = np.linalg.norm(np.asarray(regions, np.float16) - exact) / np.linalg.norm(exact)
         print(f"{name}'s features, in float16 as they are stored, are {error:.3e} from PyTorch's.")
 
-    model = vrcda_tf.load(exporter.shipped_export("float32", vrcda_tf.__version__))
+    model = Model.of(quick_start.load(precision="float32"), 16)
     model.caption(paths[0])
     turns = [
         (

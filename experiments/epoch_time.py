@@ -11,9 +11,10 @@ from collections.abc import Callable
 
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs.settings import Hardware, Training
-from vrcda_tf.training import corpus, defaults, run_setup
+from vrcda_tf.training import defaults
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
+from vrcda_tf.training.plan import Plan
 from vrcda_tf.training.progress import Progress
 from vrcda_tf.training.steps import Scheduled
 from vrcda_tf.training.trainer import Trainer
@@ -21,8 +22,8 @@ from vrcda_tf.training.trainer import Trainer
 
 def compiled(data: TrainingData, model: str, settings: Training) -> Callable[[float], str]:
     """Compiles a step. Returns a function that times it, with its input pipeline, for so many seconds."""
-    run, text = run_setup.plan(run_setup.TrainingJob("", data, ModelConfig(model), settings, {}))
-    trainer = Trainer(run, data, corpus.encode(text.tokens, run.vocabulary), Devices(Hardware()))
+    planned = Plan("", data, ModelConfig(model, copy_names=0), settings, {}, None, None)
+    trainer = Trainer(planned, Devices(Hardware()))
     examples, (steps, _) = trainer.training_set("xe"), trainer.steps("xe")
     batches, numbers = trainer.batches(examples, Progress()), itertools.count()
 

@@ -2,7 +2,6 @@
 
 import itertools
 
-import numpy as np
 import pytest
 
 from tests import tiny
@@ -61,5 +60,5 @@ def test_max_words_lets_the_last_word_finish():
 
 def test_sampling_alone_is_at_a_temperature_that_gives_usable_captions():
     temperatures = [Decoding(**given).temperature for given in ({"sample": True}, {"top_k": 5}, {})]
-    np.testing.assert_array_equal(temperatures, [0.5, 0.5, 1])
-    assert Decoding(sample=True, temperature=1).temperature == 1
+    assert temperatures == [0.5, 0.5, None]
+    assert Decoding(temperature=1).samples and Decoding(temperature=1).temperature == 1

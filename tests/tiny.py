@@ -38,7 +38,8 @@ def make_batch(images=3, captions=2, words=7, channels=5, regions=4, steps=6, se
     ids = np.where(np.arange(steps) < lengths, random.integers(2, words, (images, captions, steps)), END)
     features = random.normal(size=(images, regions, channels)).astype(np.float16)
     mask = np.arange(regions) < regions - np.arange(images)[:, None] % regions
-    return Batch(*map(tf.constant, (features, mask, ids.astype(np.int32), np.arange(steps) <= lengths)))
+    real, style = np.arange(steps) <= lengths, np.zeros(images, np.int32)
+    return Batch(*map(tf.constant, (features, mask, ids.astype(np.int32), real, style)))
 
 
 def shapes_in(caption):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from vrcda_tf.models.plugins import register
     from vrcda_tf.serving.client import Client
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Caption",
     "Client",

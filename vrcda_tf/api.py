@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.settings import converted, distribute, split_kwargs
+from tfrecords_tools.io.settings import converted, split_kwargs
 
 if TYPE_CHECKING:
     from tfrecords_tools.encoders import EncoderPrecision
@@ -95,16 +95,16 @@ def train(
     """
     from vrcda_tf.models.config import ModelConfig
     from vrcda_tf.runs.settings import Hardware, Training
-    from vrcda_tf.training import launch
+    from vrcda_tf.training.plan import plan
 
     require(on_epoch is None or callable(on_epoch), "on_epoch must be a function that takes an epoch's row.")
-    model, training, own = distribute(_as_flags(settings), ModelConfig, Training, Hardware)
+    model, training, own = split_kwargs(_as_flags(settings), ModelConfig, Training, Hardware)
     hardware, path = Hardware(**own), paths.expand(converted("run_dir", run_dir, str))
     weights = converted("data_weights", () if data_weights is None else data_weights, tuple[float, ...])
-    job = launch.resolve(_folders("data_dir", data_dir), path, recipe, weights, model | training)
+    planned = plan(_folders("data_dir", data_dir), path, model | training, recipe, weights)
     from vrcda_tf.training import trainer  # Only now, so that a mistake does not wait for TensorFlow.
 
-    return trainer.fit(job, hardware, on_epoch)
+    return trainer.fit(planned, hardware, on_epoch)
 
 
 def evaluate(run_dir: Folders, **settings: Any) -> Scores:

@@ -65,7 +65,7 @@ class Trial:
         """Prepares the data set in `source`, and trains on it. Both steps resume."""
         data, run = self.prepare(source, work_dir), work_dir / "runs" / self.name
         flags = f"--recipe={self.dataset}", f"--seed={self.seed}", *self._model_flags(data)
-        main.run("train", [f"--data_dir={data}", f"--run_dir={run}", *flags])
+        main.run("train", [f"--data_dir={data}", f"--run_dir={run}", "--copy_names=0", *flags])
         return Run.open(run)
 
     def _model_flags(self, data: pathlib.Path) -> list[str]:

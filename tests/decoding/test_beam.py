@@ -81,7 +81,6 @@ def test_diverse_groups_start_apart_and_keep_true_scores(seed):
         ({"groups": 3, "top_k": 2}, "cannot be used with sampling"),
         ({"beam_size": 10**6}, "--beam_size must be from 1 to 1,024"),
         ({"temperature": float("nan")}, "--temperature must be"),
-        ({"prefix": "a cat"}, "does not know 'cat'"),
         ({"prefix": "a dog a dog a"}, "longer than a caption may be"),
         ({"min_words": 5}, "Raise --max_words"),
     ],

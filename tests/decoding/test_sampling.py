@@ -7,7 +7,7 @@ import tensorflow as tf
 from tests.decoding.trigrams import Trigrams, words_of
 from tfrecords_tools.text.vocabulary import END, UNKNOWN
 from vrcda_tf.decoding.sampling import draw, sample
-from vrcda_tf.decoding.tokens import NEVER
+from vrcda_tf.decoding.tokens import NEG_INF
 from vrcda_tf.layers.randomness import RandomKey
 
 DRAWS = 20_000
@@ -42,7 +42,7 @@ def test_captions_come_as_often_as_they_should(options):
 
 def test_a_drawn_word_comes_as_often_as_it_should():
     chances = np.array([0.3, 0, 0.05, 0, 0, 0, 0.25, 0.1, 0.02, 0.28])
-    log_probs = np.tile(np.where(chances, np.log(chances + 1e-30), NEVER), (1, DRAWS, 1)).astype(np.float32)
+    log_probs = np.tile(np.where(chances, np.log(chances + 1e-30), NEG_INF), (1, DRAWS, 1)).astype(np.float32)
     found = np.bincount(draw(tf.constant(log_probs), RandomKey("test", 0).uniform)[0], minlength=16) / DRAWS
     np.testing.assert_allclose(found[:10], chances, atol=0.012)
     assert np.flatnonzero(found).tolist() == np.flatnonzero(chances).tolist()

@@ -50,6 +50,11 @@ def test_an_export_with_a_lexicon_writes_the_same_names(released, folder):
         np.testing.assert_allclose([caption.log_prob, caption.confidence], numbers, atol=2e-3)
 
 
+@pytest.mark.parametrize("released", ["0.3"], indirect=True)
+def test_a_run_with_a_lexicon_writes_its_decoders_own_captions(released):
+    assert vrcda_tf.load("named").caption([*released["named"]]) == released["without_names"]
+
+
 def records_in(shard):
     return [schema.parse(record) for record in tf.data.TFRecordDataset(shard)]
 

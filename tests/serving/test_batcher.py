@@ -1,4 +1,5 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 from vrcda_tf.inference.servable import InvalidInputError
 from vrcda_tf.serving.captioning import Batcher
@@ -22,7 +23,8 @@ def test_batches_share_a_signature_and_a_failure_or_a_cancelled_request_stops_no
         answers[2].cancel(), answers[4].cancel()
         return await asyncio.gather(*answers[:2], answers[3], answers[5], return_exceptions=True)
 
-    first, failed, invalid, last = asyncio.run(ask())
+    with ThreadPoolExecutor() as own:  # Playwright may keep an event loop running in this thread.
+        first, failed, invalid, last = own.submit(asyncio.run, ask()).result()
     assert (first, last) == ({"twice": 2}, {"twice": 10})
     assert (type(failed), type(invalid)) == (RuntimeError, InvalidInputError)
     assert batches[:3] == [("a", 1, 3), ("broken", 2, 4), ("a", 0, 5)]

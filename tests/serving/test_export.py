@@ -32,7 +32,7 @@ from vrcda_tf.runs.run import Run
 
 def test_export_adds_the_next_version_with_its_record(vrcda, feature_run, tmp_path):
     run_dir, folder = shutil.copytree(feature_run.path, tmp_path / "run"), tmp_path / "my export"
-    run, settings = Run.open(run_dir), evaluations.Settings()
+    run, settings = Run.open(run_dir), evaluations.Settings(Decoding(), "best", "float32", None)
     scores = Scores({"CIDEr": 0.61}, {}, {}, "ptb", [str(tmp_path)])
     evaluations.write(run, "test", settings, evaluations.digest(run, "best"), {1: "a dog"}, scores)
     evaluations.write(run, "val", settings, "the digest of older weights", {1: "a dog"}, scores)
@@ -215,7 +215,7 @@ def test_mistakes_are_named_and_write_nothing(vrcda, run, feature_run, export_di
         (new, f"--run_dir={export_dir}"): "is not a run folder",
         (new, f"--run_dir={run.path},{feature_run.path}"): "imported features",
         (new, f"--run_dir={run.path}", "--checkpoint=scst"): "best-scst.npz does not exist",
-        (new, f"--run_dir={run.path}", "--prefix=a zebra"): "'zebra'",
+        (new, f"--run_dir={run.path}", "--style=poem"): "no style named 'poem'",
         (f"--run_dir={run.path}", f"--export_dir={tmp_path}"): "holds other files (notes.txt)",
         (f"--run_dir={run.path}", f"--export_dir={tmp_path / 'notes.txt'}"): "is a file",
         (f"--run_dir={run.path}", f"--export_dir={export_dir / '1'}"): "is one version",

@@ -21,6 +21,7 @@ from huggingface_hub import constants
 import vrcda_tf
 from tfrecords_tools import encoders
 from vrcda_tf.runs import from_hub
+from vrcda_tf.training.plan import plan
 
 
 class Hub:
@@ -134,11 +135,16 @@ def test_a_litert_export_comes_from_the_hub(vrcda, hub, litert_dir, photos, expe
 
 
 def test_a_run_on_the_hub_captions_and_is_fine_tuned(hub, run, tiny_data, photos, expected, tmp_path):
-    hub.upload(run.path)
+    commit = hub.upload(run.path)
     assert vrcda_tf.load("hf://me/open").caption(photos) == expected
     unchanged = {"xe_epochs": 1, "scst_epochs": 0, "min_epoch_updates": 0, "learning_rate": 0, "xla": False}
+    hub.requests.clear()
     tuned = vrcda_tf.train(tiny_data, tmp_path / "run", init_from="hf://me/open", **unchanged)
     np.testing.assert_array_equal(*(one.read_weights()["project/kernel"] for one in (tuned, run)))
+    assert sum("/api/models/" in path for path in hub.requests) == 1
+    hub.upload(version(1))
+    resumed = plan([tiny_data.path], tuned.path, {"init_from": "hf://me/open"}).run
+    assert tuned.training.init_from == resumed.training.init_from == f"hf://me/open@{commit}"
 
 
 @pytest.mark.parametrize("beside", [{}, {"run.json": b"{}"}, {"export.json": b"{}"}, version(2)])

@@ -14,10 +14,9 @@ import numpy as np
 import tensorflow as tf
 
 from tests.training.two_devices import split_the_cpu
-from vrcda_tf.models.config import ModelConfig
-from vrcda_tf.runs.settings import Hardware, Training
-from vrcda_tf.training import corpus, devices, run_setup, trainer
-from vrcda_tf.training.data import TrainingData
+from vrcda_tf.runs.settings import Hardware
+from vrcda_tf.training import devices, trainer
+from vrcda_tf.training.plan import plan
 from vrcda_tf.training.progress import Progress
 
 HOST = "/job:localhost/replica:0/task:0"
@@ -45,29 +44,25 @@ def op_types(function):
 def trace(data_dir, model, tuned_blocks="0"):
     with mock.patch.object(devices, "_strategy", return_value=stub_strategy()):
         tpu = devices.Devices(Hardware(tpu="stub", steps_per_call=2))
-    config = ModelConfig(model, width=8, chunk=2, heads=2, depth=1, max_words=5)
-    job = run_setup.TrainingJob(
-        "unused",
-        TrainingData.open([data_dir]),
-        config,
-        Training(baseline="greedy", tune_encoder=int(tuned_blocks)),
-        {},
-    )
-    run, text = run_setup.plan(job)
-    own = trainer.Trainer(run, job.data, corpus.encode(text.tokens, run.vocabulary), tpu)
+    sizes = {"width": 8, "chunk": 2, "heads": 2, "depth": 1, "max_words": 5}
+    given = {"model": model, "baseline": "greedy", "tune_encoder": int(tuned_blocks), **sizes}
+    own = trainer.Trainer(plan([data_dir], "unused", given | {"batch_size": 10}), tpu)
+    run = own.run
     found = {"policy": own.model.dtype_policy.name}
     for phase in ("xe", "scst"):
         steps, _ = own.steps(phase)
         batches = own.batches(own.training_set(phase), Progress(phase))
-        plan = tf.constant(2), tf.constant([0, 1]), *[tf.zeros([2])] * 3, tf.constant(0.0)
-        found[phase] = op_types(steps._run.get_concrete_function(batches, *plan))
+        schedule = tf.constant(2), tf.constant([0, 1]), *[tf.zeros([2])] * 3, tf.constant(0.0)
+        found[phase] = op_types(steps._run.get_concrete_function(batches, *schedule))
 
-    forward = trainer.Validation(own.model, run.vocabulary, job.data, tpu, own.tuning).forward
-    size = job.data.main.pixel_size
+    forward = trainer.Validation(own.model, run.vocabulary, own.data, tpu, own.tuning).forward
+    size = own.data.main.pixel_size
     arrays = (
         np.zeros((4, *size, 3), "f4") if own.tuning else np.zeros((4, run.regions, run.channels), "f2"),
         np.ones((4, run.regions), bool),
-        np.zeros((4, 3, 6), "i4"),
+        np.zeros(4, "i4"),
+        np.zeros((4, 3, run.config.steps + 1), "i4"),
+        np.ones((4, 3, run.config.steps + 1), bool),
     )
     found["validation"] = op_types(forward.function.get_concrete_function(forward.shares(*arrays)))
     return found

@@ -54,7 +54,7 @@ def test_a_run_with_no_recipe_says_which_it_takes(tiny_data, capsys, encoder, ph
 def test_small_data_gets_enough_updates(tiny_data, tmp_path, capsys, no_steps):
     vrcda_tf.train(tiny_data, tmp_path, model="updown", width=8, scst_epochs=0)
     said = capsys.readouterr().err
-    assert "An epoch has 100 steps" in said and "from scratch needs more" not in said
+    assert "epochs of 100 steps" in said and "from scratch needs more" not in said
 
 
 @pytest.mark.parametrize(("tokens", "smoothing"), [(16, 0.1), (200, 0.01)])

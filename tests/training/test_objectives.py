@@ -114,9 +114,8 @@ def test_the_scst_gradient_equals_that_of_the_expected_reward_over_all_captions(
 
     copies, samples = 5000, 8
     references = tf.ragged.constant(corpus)[:1].to_tensor(-1)
-    batch = Batch(
-        *(tf.repeat(x, copies, 0) for x in (*image[:2], tf.maximum(references, 0), references >= 0))
-    )
+    parts = *image[:2], tf.maximum(references, 0), references >= 0, [0]
+    batch = Batch(*(tf.repeat(x, copies, 0) for x in parts))
     settings = Training(baseline=baseline, captions_per_image=samples, scst_temperature=temperature)
     objective = SelfCritical(model, settings, Reward.of(tf.ragged.constant(corpus)))
     _, sampled = tf.function(differentiate, autograph=False)(

@@ -55,7 +55,7 @@ def test_the_time_left_does_not_count_the_compiling(vrcda, tiny_data, tmp_path, 
 
     monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=clock))
     said = vrcda(*command(tiny_data, tmp_path / "run", *XE, "--xe_epochs=3")).err
-    assert re.findall(r"(\d+) min left", said) == ["16", "8"]
+    assert re.findall(r" s; (\d+) min left", said) == ["16", "8"]
 
 
 def test_everything_works_on_another_file_system(vrcda, tiny_data, unbroken, tmp_path):
@@ -174,3 +174,36 @@ def test_the_cosine_schedule_rises_and_then_falls():
         Training(xe_epochs=1, learning_rate=1, warmup=0.01).rate("xe", n, 1000) for n in (0, 9, 500, 999)
     ]
     assert rates == pytest.approx([0.1, 1, 0.5, 0], abs=1e-3)
+
+
+def test_training_on_keeps_a_users_file_among_the_results(vrcda, tiny_data, tmp_path, no_steps):
+    vrcda(*command(tiny_data, tmp_path, *XE, "--xe_epochs=1"))
+    vrcda("evaluate", f"--run_dir={tmp_path}", "--nojava")
+    (tmp_path / "results/notes.json").write_text("{}")
+    no_steps.cider = 0.9
+    vrcda(*command(tiny_data, tmp_path, *XE, "--xe_epochs=2"))
+    assert [path.name for path in (tmp_path / "results").iterdir()] == ["notes.json"]
+
+
+def test_validating_on_the_first_models_training_photos_is_warned_of(vrcda, tiny_data, tmp_path, no_steps):
+    vrcda(*command(tiny_data, tmp_path / "first", *XE, "--xe_epochs=1"))
+    swapped = {"train": "val", "val": "train", "test": "test"}
+    data = recaptioned(tiny_data, tmp_path / "swapped", lambda image: (image.captions, swapped[image.split]))
+    for name, folder in {"same": tiny_data, "other": data}.items():
+        flags = *XE, "--xe_epochs=1", f"--init_from={tmp_path / 'first'}"
+        said = vrcda(*command(folder, tmp_path / name, *flags)).err
+        assert ("chosen on seen photos" in said) == (name == "other")
+
+
+def test_without_a_terminal_it_gives_its_plan_and_a_line_a_minute(
+    vrcda, tiny_data, tmp_path, monkeypatch, no_steps
+):
+    monkeypatch.setattr(loop, "time", types.SimpleNamespace(monotonic=lambda: 25 * len(no_steps.calls)))
+    said = vrcda(*command(tiny_data, tmp_path, *XE, "--xe_epochs=1")).err
+    assert "updown at width 24 will learn" in said and re.findall(r"xe step (\d) of 8", said) == ["3", "6"]
+
+
+def test_captions_of_emoji_alone_get_a_validation_score(vrcda, tiny_data, tmp_path):
+    data = recaption(tiny_data, tmp_path, lambda caption, _: "🔴 ⭕" if "circle" in caption else "🟥 🔺")
+    vrcda(*command(data, tmp_path / "run", *XE, "--xe_epochs=3"))
+    assert best_epoch(Run.open(tmp_path / "run").history())["CIDEr"] > 0.5

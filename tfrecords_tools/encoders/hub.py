@@ -1,12 +1,11 @@
 """Models' files from Hugging Face, each at a fixed revision. Needs no TensorFlow."""
 
 import os
-import re
 
 import huggingface_hub
 from huggingface_hub import constants, errors
 
-from tfrecords_tools.io.errors import UserError, require
+from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.io.terminal import log
 
 # Each model is pinned to a commit, so that stored features keep their meaning if its owner uploads another.
@@ -51,17 +50,6 @@ def fetch(repository: str, name: str = "model.safetensors", revision: str | None
         if isinstance(error, errors.EntryNotFoundError) and not unreachable:
             raise absent from None
         raise failure(repository, revision, error) from None
-
-
-def folder(address: str) -> str:
-    """The local copy of the repository at `hf://OWNER/NAME`, to which `@REVISION` may be added."""
-    parts = re.fullmatch(r"hf://([\w.-]+/[\w.-]+)(?:@([\w.-]+))?/?", address)
-    require(parts, f"{address} is no model's address. Write hf://OWNER/NAME.")
-    assert parts
-    try:
-        return huggingface_hub.snapshot_download(parts[1], revision=parts[2])
-    except Exception as error:
-        raise failure(parts[1], parts[2] or "main", error) from None
 
 
 def failure(repository: str, revision: str, error: Exception) -> DownloadFailed:

@@ -13,7 +13,7 @@ Arrays = Mapping[str, Any]  # NumPy arrays or variables, by name.
 
 
 def weights() -> dict[str, np.ndarray]:
-    """What `logits` needs. The head has one fixed query, which is folded into its keys."""
+    """What `pool` and `logits` need. The head has one fixed query, which is folded into its keys."""
     head, logit = arrays(REPOSITORY, "vision_model.head."), arrays(REPOSITORY, "logit_")
     kernels = head.pop("attention.in_proj_weight").reshape(3, HEADS, -1, WIDTH)
     biases = head.pop("attention.in_proj_bias").reshape(3, HEADS, -1)
@@ -27,11 +27,8 @@ def weights() -> dict[str, np.ndarray]:
     }
 
 
-def logits(head: Arrays, regions: tf.Tensor, mask: tf.Tensor, texts: Any) -> tf.Tensor:
-    """SigLIP's logits [B, N] for regions [B, R, C] and the vectors [N, C] of texts.
-
-    The regions may be pooled to a coarser grid than the encoder's own.
-    """
+def pool(head: Arrays, regions: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """A unit vector [B, C] for regions [B, R, C], which may be pooled to a coarser grid than SigLIP's own."""
 
     def linear(name: str, x: tf.Tensor) -> tf.Tensor:
         return tf.matmul(x, head[f"{name}.weight"], transpose_b=True) + head[f"{name}.bias"]
@@ -40,10 +37,14 @@ def logits(head: Arrays, regions: tf.Tensor, mask: tf.Tensor, texts: Any) -> tf.
     scores = tf.transpose(tf.matmul(regions, head["keys"], transpose_b=True), [0, 2, 1])
     attended = tf.nn.softmax(tf.where(mask[:, None], scores, -1e9)) @ regions  # [B, heads, C]
     values = tf.reduce_sum(attended[:, :, None] * head["values"], -1) + head["value_bias"]
-    x = linear("attention.out_proj", tf.reshape(values, [-1, WIDTH]))
+    x = linear("attention.out_proj", tf.reshape(values, [-1, regions.shape[-1]]))
     mean, variance = tf.nn.moments(x, [-1], keepdims=True)
-    normed = (x - mean) * tf.math.rsqrt(variance + EPSILON) * head["layernorm.weight"] + head[
-        "layernorm.bias"
-    ]
+    normed = (x - mean) * tf.math.rsqrt(variance + EPSILON)
+    normed = normed * head["layernorm.weight"] + head["layernorm.bias"]
     x += linear("mlp.fc2", tf.nn.gelu(linear("mlp.fc1", normed), approximate=True))
-    return head["scale"] * tf.matmul(tf.math.l2_normalize(x, -1), texts, transpose_b=True) + head["bias"]
+    return tf.math.l2_normalize(x, -1)
+
+
+def logits(head: Arrays, images: tf.Tensor, texts: Any) -> tf.Tensor:
+    """SigLIP's logits [B, N] for the unit vectors of images [B, C] and of texts [N, C]."""
+    return head["scale"] * tf.matmul(images, texts, transpose_b=True) + head["bias"]

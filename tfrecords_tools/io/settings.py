@@ -93,8 +93,5 @@ def as_flags(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[str
     ]
 
 
-distribute = split_kwargs
-
-
 def _without_path(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -31,6 +31,7 @@ class Batch(NamedTuple):
     mask: tf.Tensor  # bool [B, R]
     captions: tf.Tensor  # int32 [B, S, T]: captions of each image, in a random order.
     caption_mask: tf.Tensor  # bool [B, S, T]: the words and the first END.
+    style: tf.Tensor  # int32 [B]
 
 
 class PixelBatch(NamedTuple):
@@ -40,6 +41,7 @@ class PixelBatch(NamedTuple):
     mask: tf.Tensor
     captions: tf.Tensor
     caption_mask: tf.Tensor
+    style: tf.Tensor
 
 
 def in_order(data: DataFolder, split: str, batch_size: int) -> tf.data.Dataset:
@@ -69,6 +71,7 @@ class TrainingSet:
             in END.
         weights: How many passes an epoch makes over each folder, by default 1. At 0.5, a pass takes two
             epochs.
+        styles: The number of each folder's style, by default 0.
         group_size: The most captions in an example. By default, all of an image's.
         max_length: Longer captions are cut to this many ids. By default, none is.
         all_captions: Whether an image gives as many examples as it takes to cover its captions. Otherwise it
@@ -85,6 +88,7 @@ class TrainingSet:
         captions: tf.RaggedTensor,
         weights: Sequence[float] | None = None,
         *,
+        styles: Sequence[int] | None = None,
         group_size: int | None = None,
         max_length: int | None = None,
         all_captions: bool = False,
@@ -99,6 +103,8 @@ class TrainingSet:
         most, longest = map(int, captions.bounding_shape()[1:])
         self._group_size, self._length = min(most, group_size or most), min(longest, max_length or longest)
 
+        sizes = [sum(data.shard_lengths["train"]) for data in folders]
+        self._styles = np.repeat(styles or [0] * len(folders), sizes).astype(np.int32)  # Of each image.
         counts = captions.row_lengths().numpy()
         examples = (-(-counts // self._group_size) if all_captions else 1) * (counts >= min_captions)
         self._parts: list[_Part] = []
@@ -182,8 +188,8 @@ class TrainingSet:
         group: tf.Tensor,
         pass_number: tf.Tensor,
         record: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """An example's regions or pixels, the regions' mask, and its captions' numbers [S], -1 for none."""
+    ) -> tuple[tf.Tensor, ...]:
+        """An example's regions or pixels, their mask, its captions' numbers [S] or -1, and its style."""
         size, first = self._group_size, self._captions.row_splits[image]
         count = self._captions.row_splits[image + 1] - first
         draws = tf.random.stateless_uniform([count + 1], tf.stack([seed, position]))
@@ -193,22 +199,25 @@ class TrainingSet:
             order = tf.argsort(draws[1:])
         chosen = first + tf.cast(order[group * size : (group + 1) * size], tf.int64)
         numbers = tf.ensure_shape(tf.pad(chosen, [[0, size - tf.size(chosen)]], constant_values=-1), [size])
+        style = tf.gather(self._styles, image)
         if not self._pixel_size:
             parsed = _parse(record, self._regions, self._channels, draws[0])
-            return parsed.regions, parsed.mask, numbers
+            return parsed.regions, parsed.mask, numbers, style
         rgb = schema.parse_pixels(record, self._pixel_size)
         if self._augment:
             own = tf.random.stateless_uniform([1, views.DRAWS], tf.stack([seed, -1 - position]))
             rgb = tf.ensure_shape(self._augment(rgb, own)[0], rgb.shape)
-        return rgb, tf.ones([self._regions], tf.bool), numbers
+        return rgb, tf.ones([self._regions], tf.bool), numbers, style
 
-    def _with_ids(self, images: tf.Tensor, mask: tf.Tensor, numbers: tf.Tensor) -> Batch | PixelBatch:
+    def _with_ids(
+        self, images: tf.Tensor, mask: tf.Tensor, numbers: tf.Tensor, style: tf.Tensor
+    ) -> Batch | PixelBatch:
         splits, ids = self._captions.values.row_splits, self._captions.flat_values
         starts, ends = (tf.gather(splits, n)[..., None] for n in (tf.maximum(numbers, 0), numbers + 1))
         places = starts + np.arange(self._length)
         real = places < ends  # For -1, both are 0.
         captions = tf.where(real, tf.gather(ids, tf.where(real, places, 0)), END)
-        return (PixelBatch if self._pixel_size else Batch)(images, mask, captions, real)
+        return (PixelBatch if self._pixel_size else Batch)(images, mask, captions, real, style)
 
 
 class _Part(NamedTuple):

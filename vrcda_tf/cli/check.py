@@ -9,6 +9,7 @@ The model is small, so its steps a second mostly show what a call to the device 
 from absl import flags as absl_flags
 
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import log
 from vrcda_tf import options
 from vrcda_tf.evaluation import tables
 from vrcda_tf.runs.settings import Hardware
@@ -23,7 +24,8 @@ def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:
     from vrcda_tf.training import device_check
 
     devices, found, on_cpu = device_check.run(options.read(flags, Hardware))
-    devices.say(unused_gpu_warning())
+    if warning := unused_gpu_warning():
+        log.info(warning)
     rows = [["", "Here", "On the CPU"]]
     for phase, (measure, _) in device_check.MEASURES.items():
         pair = found[phase], on_cpu[phase]

@@ -39,7 +39,7 @@ class TrainFlags:
 
 
 def define(flags: absl_flags.FlagValues) -> None:
-    options.define(flags, TrainFlags, ModelConfig, Training, Hardware, without=["max_tokens"])
+    options.define(flags, TrainFlags, ModelConfig, Training, Hardware)
 
 
 def run(flags: absl_flags.FlagValues, arguments: list[str]) -> None:

@@ -6,11 +6,11 @@ import tensorflow as tf
 
 from tfrecords_tools.text.vocabulary import END
 from vrcda_tf.decoding import tokens
-from vrcda_tf.decoding.tokens import NEVER, Rule, Step
+from vrcda_tf.decoding.tokens import NEG_INF, Rule, Step
 
 
 class Finished(NamedTuple):
-    """The best captions of each of G groups, K each, best first. An empty place has a score of NEVER."""
+    """The best captions of each of G groups, K each, best first. An empty place has a score of NEG_INF."""
 
     captions: tf.Tensor  # [B, G, K, T]
     log_probs: tf.Tensor  # [B, G, K]
@@ -31,7 +31,7 @@ def beam_search(
 
     A beam that ends leaves the search, and all S places are filled again from the others. Captions are
     ranked by log-probability / length ** length_penalty, where the length counts END. A caption of `steps`
-    words ends there. If fewer than `n_best` are found, the rest are empty, with a log-probability of NEVER.
+    words ends there. If fewer than `n_best` are found, the rest are empty, with a log-probability of NEG_INF.
     """
     words, captions = tokens.start(state, steps)
     beams = words.shape[1]
@@ -45,7 +45,7 @@ def beam_search(
         best_penalty = tf.cast(steps if length_penalty > 0 else position + 1, tf.float32) ** length_penalty
         best = tf.reduce_max(by_group(scores), -1)
         needed = done.normalized_scores[..., min(n_best, size) - 1]
-        return (position < steps) & tf.reduce_any((best > NEVER / 2) & (best / best_penalty > needed))
+        return (position < steps) & tf.reduce_any((best > NEG_INF / 2) & (best / best_penalty > needed))
 
     def advance(
         position: tf.Tensor,
@@ -63,15 +63,15 @@ def beam_search(
         )
         captions = tokens.append(captions, words, position)
 
-        ended = ((words == END) | (position == steps - 1)) & (scores > NEVER / 2)
-        normalized = tf.where(ended, scores / tf.cast(position + 1, tf.float32) ** length_penalty, NEVER)
+        ended = ((words == END) | (position == steps - 1)) & (scores > NEG_INF / 2)
+        normalized = tf.where(ended, scores / tf.cast(position + 1, tf.float32) ** length_penalty, NEG_INF)
         new = Finished(*map(by_group, (captions, scores, normalized)))
         both = Finished(*(tf.concat(pair, 2) for pair in zip(done, new, strict=True)))
         kept = tf.math.top_k(both.normalized_scores, size).indices
         done = Finished(*(tf.gather(x, kept, batch_dims=2) for x in both))
-        return position + 1, tf.where(ended, NEVER, scores), done, words, state, captions
+        return position + 1, tf.where(ended, NEG_INF, scores), done, words, state, captions
 
-    never = tf.zeros_like(words, tf.float32) + NEVER
+    never = tf.zeros_like(words, tf.float32) + NEG_INF
     scores = tf.where(tf.range(beams) % size == 0, 0.0, never)  # Each group starts from one beam.
     done = Finished(*map(by_group, (captions, never, never)))
     done = tf.while_loop(should_continue, advance, (tf.constant(0), scores, done, words, state, captions))[2]
@@ -92,7 +92,7 @@ def _choose(totals: tf.Tensor, diversity: float) -> tuple[tf.Tensor, tf.Tensor, 
         words = best % vocabulary
         chosen.append((scores, group * size + best // vocabulary, words))
         if group + 1 < groups:
-            taken += tf.reduce_sum(tf.one_hot(tf.where(scores > NEVER / 2, words, -1), vocabulary), 1, True)
+            taken += tf.reduce_sum(tf.one_hot(tf.where(scores > NEG_INF / 2, words, -1), vocabulary), 1, True)
     scores, parents, words = (tf.concat(parts, 1) for parts in zip(*chosen, strict=True))
     return scores, parents, words
 
@@ -107,8 +107,8 @@ def _rank(done: Finished, n_best: int) -> tuple[tf.Tensor, tf.Tensor]:
         tf.reshape(tf.gather(x, order, batch_dims=2), [-1, beams, *x.shape[3:]]) for x in done
     )
     places = tf.range(beams)
-    same = tf.reduce_all(captions[:, :, None] == captions[:, None], -1) & (normalized > NEVER)[:, None]
-    good = (normalized > NEVER) & ~tf.reduce_any(same & (places < places[:, None]), -1)
+    same = tf.reduce_all(captions[:, :, None] == captions[:, None], -1) & (normalized > NEG_INF)[:, None]
+    good = (normalized > NEG_INF) & ~tf.reduce_any(same & (places < places[:, None]), -1)
     best = tf.math.top_k(tf.where(good, -places, -places - beams), n_best).indices
-    captions, log_probs = tf.where(good[..., None], captions, END), tf.where(good, log_probs, NEVER)
+    captions, log_probs = tf.where(good[..., None], captions, END), tf.where(good, log_probs, NEG_INF)
     return tf.gather(captions, best, batch_dims=1), tf.gather(log_probs, best, batch_dims=1)

@@ -46,13 +46,13 @@ class Decoding:
     ] = 1.0
     seed: Annotated[Count, "Seed for sampling. The same seed and photo give the same captions."] = 0
     mu: Annotated[Weight | None, "Weight of the context pass. By default, as in training."] = None
-    prefix: Annotated[str, "Words that every caption starts with."] = ""
+    prefix: Annotated[str, "Text that every caption starts with, as it is typed."] = ""
+    style: Annotated[str | None, "Which of the model's styles to write in. By default, its first."] = None
 
     def __post_init__(self) -> None:
         check_types(self)
-        if self.temperature is None:
-            object.__setattr__(self, "temperature", SAMPLING_TEMPERATURE if self.samples else 1.0)
         if self.samples:
+            object.__setattr__(self, "temperature", self.temperature or SAMPLING_TEMPERATURE)
             require(self.groups == 1, "--groups is for beam search, and cannot be used with sampling.")
         else:
             require(self.n_best <= self.beam_size, f"--n_best={self.n_best} needs a --beam_size as large.")
@@ -60,4 +60,4 @@ class Decoding:
 
     @property
     def samples(self) -> bool:
-        return self.sample or (self.temperature or 1, self.top_k, self.top_p) != (1, 0, 1)
+        return self.sample or (self.temperature, self.top_k, self.top_p) != (None, 0, 1)

@@ -11,7 +11,8 @@ from tfrecords_tools.text.vocabulary import END, Vocabulary
 from tfrecords_tools.text.word_lists import BAD_ENDINGS, FULL_STOPS
 from vrcda_tf.decoding import words
 from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.decoding.tokens import NEVER, Rule, never_unknown
+from vrcda_tf.decoding.prefix import Prefix
+from vrcda_tf.decoding.tokens import NEG_INF, Rule, never_unknown
 
 _KEYS = 2**22  # A word's key is the sum of its tokens' keys, which int32 must hold.
 
@@ -36,10 +37,15 @@ def make_rule(options: Decoding, vocabulary: Vocabulary, steps: int) -> Rule:
         options.min_words <= most_words,
         f"--min_words is above the {most_words} words allowed. Raise --max_words.",
     )
-    prefix = _prefix_ids(options.prefix, vocabulary, most_words, steps)
+    prefix = Prefix.of(options.prefix, vocabulary).ids
+    require(
+        len(prefix) <= steps and len(vocabulary.group(prefix)) <= most_words,
+        "--prefix is longer than a caption may be. Raise --max_words.",
+    )
     keys, ids = _keys(vocabulary), np.arange(len(vocabulary), dtype=np.int32)
     bad_keys = np.unique(keys[[word in BAD_ENDINGS for word in vocabulary.folded]])
     ends_sentence = (ids == END) | ((keys == 0) & [not FULL_STOPS.isdisjoint(w) for w in vocabulary.words])
+    is_blank = np.array([not word.replace(SPACE, " ").strip() for word in vocabulary.words])
     counts_words = vocabulary.has_pieces and options.max_words
     blocks_words = options.block_repeats or options.block_trigrams or options.block_bad_endings
 
@@ -48,6 +54,9 @@ def make_rule(options: Decoding, vocabulary: Vocabulary, steps: int) -> Rule:
         if blocks_words or counts_words or options.min_words > 1:
             written = _read(captions, position, keys, vocabulary)
             blocked = (ids == END) & (written.count < options.min_words)
+        if options.min_words and is_blank.any():  # A piece that is only a space is no word.
+            is_empty = tf.reduce_all(tf.gather(is_blank | (ids == END), captions), -1, keepdims=True)
+            blocked |= is_empty & ((ids == END) | (is_blank & ((position > 0) | (steps == 1))))
         if options.block_repeats or options.block_trigrams:
             blocked |= _repeats(written, keys, options) & (keys != 0)
         if options.block_bad_endings:
@@ -62,23 +71,9 @@ def make_rule(options: Decoding, vocabulary: Vocabulary, steps: int) -> Rule:
                 blocked |= (~np.array(vocabulary.starts_word) & (keys != 0)) & (position == len(prefix))
             given = tf.gather(prefix + [-1] * (steps - len(prefix)), position)
             blocked = tf.where(given >= 0, ids != given, blocked)
-        return never_unknown(tf.where(blocked, NEVER, log_probs))
+        return never_unknown(tf.where(blocked, NEG_INF, log_probs))
 
     return rule
-
-
-def _prefix_ids(prefix: str, vocabulary: Vocabulary, most_words: int, steps: int) -> list[int]:
-    tokens = vocabulary.tokenize([prefix])[0] if prefix else []
-    strange = [token for token in tokens if token not in vocabulary.ids]
-    require(
-        not strange, f"The model does not know {', '.join(map(repr, strange))}. Give --prefix other words."
-    )
-    ids = vocabulary.encode(tokens)
-    require(
-        len(ids) <= steps and len(vocabulary.group(ids)) <= most_words,
-        "--prefix is longer than a caption may be. Raise --max_words.",
-    )
-    return ids
 
 
 def _keys(vocabulary: Vocabulary) -> np.ndarray:
@@ -121,4 +116,4 @@ def _end_when_full(log_probs: tf.Tensor, written: _Written, most_words: int) -> 
     is_end, full = tf.range(log_probs.shape[-1]) == END, written.count >= most_words
     closes = written.next_starts | is_end
     ending = tf.math.log(tf.reduce_sum(tf.where(closes, tf.exp(log_probs), 0.0), -1, keepdims=True) + 1e-30)
-    return tf.where(full & closes, tf.where(is_end, ending, NEVER), log_probs), full
+    return tf.where(full & closes, tf.where(is_end, ending, NEG_INF), log_probs), full

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfrecords_tools.text.vocabulary import END
 from vrcda_tf.decoding import tokens
-from vrcda_tf.decoding.tokens import NEVER, Rule, Step
+from vrcda_tf.decoding.tokens import NEG_INF, Rule, Step
 
 
 def greedy(step: Step, state: Any, steps: int, rule: Rule = tokens.never_unknown) -> tf.Tensor:
@@ -29,7 +29,7 @@ def sample(
 
     def pick(scores: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
         scores, words = tf.math.top_k(scores, min(top_k or scores.shape[-1], scores.shape[-1]))
-        shares = tf.nn.softmax(tf.where(scores > NEVER, scores / temperature, NEVER))
+        shares = tf.nn.softmax(tf.where(scores > NEG_INF, scores / temperature, NEG_INF))
         shares = tf.where(tf.cumsum(shares, -1, exclusive=True) < top_p, shares, 0.0)
         before = tf.cumsum(shares, -1, exclusive=True)
         point = draws[:, :, position, None] * tf.reduce_sum(shares, -1, keepdims=True)
@@ -49,7 +49,7 @@ def draw(log_probs: tf.Tensor, uniform: Callable[[str, tf.Tensor], tf.Tensor]) -
         return tf.argmax(scores - tf.math.log(-tf.math.log(uniform(name, tf.shape(scores)))), -1, tf.int32)
 
     side = math.isqrt(log_probs.shape[-1] - 1) + 1
-    padded = tf.pad(log_probs, [[0, 0], [0, 0], [0, side**2 - log_probs.shape[-1]]], constant_values=NEVER)
+    padded = tf.pad(log_probs, [[0, 0], [0, 0], [0, side**2 - log_probs.shape[-1]]], constant_values=NEG_INF)
     blocks = tf.reshape(padded, [*tf.unstack(tf.shape(log_probs)[:2]), side, side])
     block = gumbel_max("block", tf.math.log(tf.reduce_sum(tf.exp(blocks), -1)))
     return side * block + gumbel_max("word", tf.gather(blocks, block, batch_dims=2))

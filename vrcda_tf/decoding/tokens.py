@@ -7,11 +7,11 @@ import tensorflow as tf
 
 from tfrecords_tools.text.vocabulary import END, UNKNOWN
 
-NEVER = -1e9  # The log-probability of a word that may not come.
+NEG_INF = -1e9  # The log-probability of a word that may not come.
 
 # From the last words [B, S] and a state (a nest of [B, S, ·]) to log-probabilities [B, S, V] and a state.
 Step = Callable[[tf.Tensor, Any], tuple[tf.Tensor, Any]]
-# From log-probabilities [B, S, V], the words so far [B, S, T] and their number, to the same with some NEVER.
+# From log-probabilities [B, S, V], the words so far [B, S, T] and their number, to those with some NEG_INF.
 Rule = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
@@ -22,7 +22,7 @@ def real_words(captions: tf.Tensor) -> tf.Tensor:
 
 def never_unknown(log_probs: tf.Tensor, *_: tf.Tensor) -> tf.Tensor:
     """The rule that always holds."""
-    return tf.where(tf.range(log_probs.shape[-1]) == UNKNOWN, 2 * NEVER, log_probs)
+    return tf.where(tf.range(log_probs.shape[-1]) == UNKNOWN, 2 * NEG_INF, log_probs)
 
 
 def first_words(state: Any) -> tf.Tensor:

@@ -20,7 +20,7 @@ def membership(ids: tf.Tensor, vocabulary: Vocabulary, with_end: bool = False) -
     return numbers[..., None, :] == tf.range(ids.shape[-1])[:, None]
 
 
-def spell(ids: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
+def detokenize(ids: tf.Tensor, vocabulary: Vocabulary) -> tf.Tensor:
     """The words [..., W] of captions [..., T], padded with ""."""
     tokens = tf.where(membership(ids, vocabulary), vocabulary.id_to_token(ids)[..., None, :], "")
     words = tf.strings.strip(tf.strings.regex_replace(tf.strings.reduce_join(tokens, axis=-1), SPACE, " "))

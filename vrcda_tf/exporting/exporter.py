@@ -39,10 +39,8 @@ def export(
     if settings.format == "litert":
         from vrcda_tf.exporting import litert  # Here, since both formats load TensorFlow.
 
-        return litert.export(
-            runs, settings.export_dir, options, settings.checkpoint, settings.precision, settings.names
-        )
+        return litert.export(runs, settings, options)
     deployment.require_safe_batching(settings.export_dir, takes_photos=bool(runs[0].encoder))
     from vrcda_tf.exporting import saved_model
 
-    return saved_model.export(runs, settings.export_dir, options, settings.checkpoint, settings.names)
+    return saved_model.export(runs, settings, options)

@@ -7,29 +7,23 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfrecords_tools.encoders import EncoderPrecision, conversion
+from tfrecords_tools.encoders import conversion
 from tfrecords_tools.io import storage
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import manifest, publishing
+from vrcda_tf.exporting.settings import ExportSettings
 from vrcda_tf.inference import export_folder, litert
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.inference.signatures import Tensors, region_mask
 from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Checkpoint
 
 
-def export(
-    runs: Sequence[Run],
-    export_dir: str,
-    options: Decoding,
-    checkpoint: Checkpoint,
-    precision: EncoderPrecision,
-    names: str | None = None,
-) -> Export:
-    """Writes the next numbered version. `exporter.export` describes and checks the arguments."""
-    predictor = Predictor.of(runs, options, checkpoint, names)
+def export(runs: Sequence[Run], settings: ExportSettings, options: Decoding) -> Export:
+    """Writes the next numbered version."""
+    export_dir, checkpoint, precision = settings.export_dir, settings.checkpoint, settings.precision
+    predictor = Predictor.of(runs, options, checkpoint, settings.names)
     tuned = tuned_encoder.weights(runs[0], checkpoint)
     encoder = conversion.traceable(runs[0].encoder, precision, tuned) if runs[0].encoder else None
     version = manifest.describe("", runs, options, checkpoint, encoder)
@@ -37,7 +31,7 @@ def export(
 
     functions = _decoder_signatures(predictor, version.regions)
     variables = [variable for model in predictor.models for variable in weights.named(model).values()]
-    variables += predictor.namer.variables.values() if predictor.namer else []
+    variables += predictor.retriever.variables.values() if predictor.retriever else []
     if encoder:
         functions[litert.ENCODE] = _encoder_signature(encoder)
         variables += encoder.variables

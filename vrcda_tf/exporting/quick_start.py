@@ -17,6 +17,7 @@ from tfrecords_tools.encoders import EncoderPrecision, EncoderSpec, converted
 from tfrecords_tools.io import cache, files, gpu
 from tfrecords_tools.io.terminal import log
 from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.exporting.settings import ExportSettings
 from vrcda_tf.inference import loading
 from vrcda_tf.inference.servable import DEFAULT, DETAILS, Row, Servable, decode_photos
 from vrcda_tf.runs import shipped
@@ -84,4 +85,6 @@ def _export_decoder(precision: EncoderPrecision, folder: str) -> None:
 
     log.info("Converting the shipped model's decoder, so that it starts quickly. This happens once.")
     without_encoder = dataclasses.replace(Run.open(shipped.FOLDER), encoder=None)
-    litert.export([without_encoder], folder, Decoding(), "best", precision)
+    litert.export(
+        [without_encoder], ExportSettings(folder, format="litert", encoder_precision=precision), Decoding()
+    )

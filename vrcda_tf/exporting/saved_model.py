@@ -13,29 +13,28 @@ from tfrecords_tools.encoders.encoder import load as load_encoder
 from tfrecords_tools.io.errors import require
 from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.exporting import deployment, manifest, publishing, warm_up
+from vrcda_tf.exporting.settings import ExportSettings
 from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.naming import lexicon
 from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
-from vrcda_tf.runs.settings import Checkpoint
 
 
-def export(
-    runs: Sequence[Run], export_dir: str, options: Decoding, checkpoint: Checkpoint, names: str | None = None
-) -> Export:
-    """Writes the next numbered version. `exporter.export` describes and checks the arguments."""
-    predictor = Predictor.of(runs, options, checkpoint, names)
+def export(runs: Sequence[Run], settings: ExportSettings, options: Decoding) -> Export:
+    """Writes the next numbered version."""
+    export_dir, checkpoint = settings.export_dir, settings.checkpoint
+    predictor = Predictor.of(runs, options, checkpoint, settings.names)
     tuned = tuned_encoder.weights(runs[0], checkpoint)
     encoder = load_encoder(runs[0].encoder, tuned=tuned) if runs[0].encoder else None
     with publishing.staging(export_dir) as staged:
         _save_graph(staged, predictor, encoder, is_tuned=bool(tuned))
         require_servable(staged)
         version = manifest.describe(staged, runs, options, checkpoint, encoder)
+        version = dataclasses.replace(version, calibration=tuple(predictor.calibration))
         version.save()
-        if predictor.namer:
-            predictor.namer.lexicon.save(os.path.join(staged, export_folder.ASSETS, lexicon.FILE))
+        if predictor.retriever:
+            predictor.retriever.lexicon.save(os.path.join(staged, export_folder.ASSETS))
         warm_up.write(os.path.join(staged, export_folder.WARM_UP), version)
         deployment.write_configs(export_dir, takes_photos=bool(encoder))
         return dataclasses.replace(version, path=publishing.publish(staged, export_dir))
@@ -62,8 +61,8 @@ def _save_graph(path: str, predictor: Predictor, encoder: Encoder | None, is_tun
     """A plain module that tracks the variables stores each once. `graphs` reads its attributes back."""
     module = tf.Module()
     module.captioners = [weights.named(model) for model in predictor.models]
-    if predictor.namer:
-        module.namer = predictor.namer.variables
+    if predictor.retriever:
+        module.retriever = predictor.retriever.variables
     if encoder:
         module.encoder = encoder.variables
         module.encode = tf.function(encoder.__call__, [signatures.IMAGE_BYTES], autograph=False)

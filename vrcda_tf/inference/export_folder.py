@@ -9,11 +9,12 @@ from tfrecords_tools.io import files, storage
 from tfrecords_tools.io.errors import UserError
 from tfrecords_tools.text.vocabulary import Vocabulary
 from vrcda_tf.decoding.options import Decoding
+from vrcda_tf.inference import upgrade
 from vrcda_tf.models.config import ModelConfig
 
 Format = Literal["saved_model", "litert"]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL_NAME = "vrcda"
 # The files of a SavedModel version.
 GRAPH = "saved_model.pb"
@@ -42,6 +43,7 @@ class Export:
     record: dict[str, Any]
     format: Format = "saved_model"
     encoder_precision: EncoderPrecision = "float32"
+    calibration: tuple[float, ...] = ()  # The run's.
 
     @property
     def is_tuned(self) -> bool:
@@ -57,6 +59,7 @@ class Export:
         kind = format_of(path) or "saved_model"
         stored = storage.read_manifest(os.path.join(path, MANIFESTS[kind]), FORMAT_VERSION)
         try:
+            stored = upgrade.manifest(stored)
             return cls(
                 path,
                 tuple(ModelConfig.from_stored(model) for model in stored["models"]),
@@ -67,7 +70,8 @@ class Export:
                 stored["encoder"],
                 stored["record"],
                 kind,
-                stored.get("encoder_precision", "float32"),
+                stored["encoder_precision"],
+                tuple(stored["calibration"]),
             )
         except (KeyError, TypeError) as error:
             raise UserError(f"The settings in {path} are damaged ({error}). Export the run again.") from None

@@ -21,8 +21,9 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference import export_folder, signatures
 from vrcda_tf.inference.export_folder import Export
 from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.inference.servable import Refused, Row, Servable, TensorType, decode_photos, rows
+from vrcda_tf.inference.servable import InvalidInputError, Row, Servable, TensorType, decode_photos, rows
 from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.naming.retrieval import Retriever
 from vrcda_tf.runs import names as run_names
 from vrcda_tf.runs import tuned_encoder, weights
 from vrcda_tf.runs.run import Run
@@ -49,7 +50,8 @@ class GraphServable(Servable):
             outputs = self.function(signature)(**{self.input_name(signature): inputs})
         except tf.errors.InvalidArgumentError as error:
             asserted = re.search(r"assertion failed: \[(.*?)\]", error.message)
-            raise Refused(asserted[1] if asserted else "TensorFlow cannot decode this input.") from error
+            reason = asserted[1] if asserted else "TensorFlow cannot decode this input."
+            raise InvalidInputError(reason) from error
         return rows({name: value.numpy() for name, value in outputs.items()})
 
     def output_types(self, signature: str) -> dict[str, TensorType]:
@@ -95,10 +97,9 @@ def from_saved_model(
         raise export.damaged(error) from error
     functions = module.signatures
     if options != export.decoding or encoder or names is not None:
-        frozen = EncoderSpec(export.encoder["name"]) if export.encoder and not export.is_tuned else None
-        lexicon = run_names.read(os.path.join(export.path, export_folder.ASSETS), frozen, names)
-        models, head = _rebuilt_models(export, module), getattr(module, "namer", None)
-        predictor = Predictor(models, export.vocabulary, options, lexicon=lexicon, head=head)
+        assets, head = os.path.join(export.path, export_folder.ASSETS), getattr(module, "retriever", None)
+        models = _rebuilt_models(export, module, run_names.retriever(assets, export.models[0], names, head))
+        predictor = Predictor(models, export.vocabulary, options, calibration=export.calibration)
         if encoder:
             return with_encoder(predictor, encoder)
         functions = signatures.build(
@@ -108,7 +109,7 @@ def from_saved_model(
     return GraphServable(functions, bool(export.encoder), *sizes, module)
 
 
-def _rebuilt_models(export: Export, module: Any) -> list[Captioner]:
+def _rebuilt_models(export: Export, module: Any, retriever: Retriever | None) -> list[Captioner]:
     try:
         models = [Captioner(config, len(export.vocabulary), export.channels) for config in export.models]
     except UserError as error:  # A plugin's part is not registered.
@@ -118,6 +119,7 @@ def _rebuilt_models(export: Export, module: Any) -> list[Captioner]:
         ) from None
     for model, stored in zip(models, module.captioners, strict=True):
         weights.assign(weights.named(model), stored)
+        model.retriever = retriever
     return models
 
 

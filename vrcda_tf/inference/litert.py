@@ -18,7 +18,7 @@ from vrcda_tf.inference.servable import (
     DEFAULT,
     DETAILS,
     FEATURES,
-    Refused,
+    InvalidInputError,
     Row,
     Servable,
     TensorType,
@@ -96,7 +96,9 @@ class _Runner:
     def _decode(self, regions: np.ndarray, detailed: bool) -> Row:
         count, room = len(regions), self._export.regions
         if count > room:
-            raise Refused(f"This LiteRT export takes up to {room:,} regions an image, not {count:,}.")
+            raise InvalidInputError(
+                f"This LiteRT export takes up to {room:,} regions an image, not {count:,}."
+            )
         # Rounded as the records are. LiteRT's shapes are static, so rows of zeros fill the rest.
         regions = regions.clip(-_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16).astype(np.float32)
         padded = np.pad(regions, [(0, room - count), (0, 0)])
@@ -106,6 +108,10 @@ class _Runner:
             ids.max() < len(self._export.vocabulary),
             f"The vocabulary in {self._export.path} is not this model's. Export the run again.",
         )
+        if "name_ids" in outputs:
+            outputs["names"] = np.array(
+                [self._text(name) for name in outputs.pop("name_ids")[:, None]], object
+            )
         if not detailed:
             return {"caption": self._text(ids[0]), "log_prob": outputs.pop("log_probs")[0], **outputs}
         outputs["captions"] = np.array([self._text(caption) for caption in ids], object)

@@ -31,15 +31,7 @@ def locate(location: Location, flag: str = "--model_dir") -> list[str]:
         return [shipped.FOLDER]
     parts = [part if os.path.exists(part) else paths.expand(part.strip()) for part in paths.split(location)]
     require(any(parts), f"{flag} is empty. Give a folder, or leave it out for the shipped model.")
-    return [_folder(part) for part in parts if part]
-
-
-def _folder(location: str) -> str:
-    if not location.startswith("hf://"):
-        return shipped.resolve(location)
-    from vrcda_tf.runs import from_hub
-
-    return from_hub.folder(location)
+    return [shipped.resolve(part) for part in parts if part]
 
 
 def load(

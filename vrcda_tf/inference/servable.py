@@ -30,9 +30,6 @@ class InvalidInputError(UserError):
     """A model or a server would not take something in a batch."""
 
 
-Refused = InvalidInputError
-
-
 @dataclasses.dataclass(frozen=True, eq=False)
 class Servable(abc.ABC):
     """What `loading.load` returns. `graphs` runs one in TensorFlow, and `litert` in LiteRT."""

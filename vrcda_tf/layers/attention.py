@@ -8,7 +8,7 @@ import tensorflow as tf
 from vrcda_tf.layers.composite import Composite
 from vrcda_tf.layers.linear import Linear
 
-NEVER = -1e9  # A score whose share of a softmax is exactly 0.
+NEG_INF = -1e9  # A score whose share of a softmax is exactly 0.
 
 
 class Items(NamedTuple):
@@ -41,7 +41,7 @@ class AdditiveAttention(Composite):
     def attend(self, items: Items, projected_query: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """As `call`, for W_q q."""
         scores = self.score(items.keys[:, None] + projected_query[:, :, None])
-        scores = tf.where(items.mask[:, None], scores, NEVER)
+        scores = tf.where(items.mask[:, None], scores, NEG_INF)
         weights = tf.nn.softmax(scores)
         return tf.matmul(tf.cast(weights, items.values.dtype), items.values), weights, scores
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from vrcda_tf.layers.attention import NEVER
+from vrcda_tf.layers.attention import NEG_INF
 from vrcda_tf.layers.composite import Composite
 from vrcda_tf.layers.linear import Linear
 from vrcda_tf.layers.randomness import RandomKey, dropout
@@ -36,7 +36,7 @@ class MultiHeadAttention(Composite):
         """For x [N, T, D] and `visible` [N or 1, T or 1, length]: the result and the mean weights."""
         queries, keys, values = map(self._split_heads, (self.query(x), *source))
         scores = tf.cast(tf.matmul(queries, keys, transpose_b=True), tf.float32) * keys.shape[-1] ** -0.5
-        weights = tf.nn.softmax(tf.where(visible[:, None], scores, NEVER))  # [N, heads, T, length]
+        weights = tf.nn.softmax(tf.where(visible[:, None], scores, NEG_INF))  # [N, heads, T, length]
         mixed = tf.transpose(tf.matmul(tf.cast(weights, values.dtype), values), [0, 2, 1, 3])
         return self.merge(tf.reshape(mixed, [*tf.unstack(tf.shape(x))[:2], self.width])), tf.reduce_mean(
             weights, 1

@@ -50,9 +50,9 @@ class UpDownCell(Composite):
         self._word_gates = tf.Variable(tf.matmul(embedding, self.lstm1.gates.kernel[:width]), trainable=False)
         self.lstm1.gates.optimize_for_inference(first_row=width)
 
-    def prepare(self, regions: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        """What depends on the regions [B, R, D] alone, computed once for all steps."""
-        mean = masked_mean(regions, mask)
+    def prepare(self, regions: tf.Tensor, mask: tf.Tensor, summary: Any = 0.0) -> tuple[tf.Tensor, Any]:
+        """What depends on the regions [B, R, D] alone, once for all steps. `summary` is added to v̄."""
+        mean = masked_mean(regions, mask) + summary
         return self.lstm1_mean(mean), self.attention.prepare(regions, mask, mean)
 
     def call(

@@ -3,15 +3,16 @@
 import dataclasses
 import pkgutil
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from tfrecords_tools.text.vocabulary import END
+from tfrecords_tools.text.vocabulary import END, UNKNOWN
 from vrcda_tf.decoding import sampling, tokens
 from vrcda_tf.decoding.tokens import Step, real_words
 from vrcda_tf.layers import recurrence
+from vrcda_tf.layers.copying import Candidates, CopyLayer, Names
 from vrcda_tf.layers.linear import Linear
 from vrcda_tf.layers.lstm import Details
 from vrcda_tf.layers.randomness import RandomKey, dropout
@@ -30,6 +31,17 @@ def log_prob_of(log_probs: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.one_hot(words, log_probs.shape[-1]) * log_probs, -1)
 
 
+class Conditioning(NamedTuple):
+    """What a decoder is given besides the regions. It keeps this in its memory, as `given`."""
+
+    start: tf.Tensor | None = None  # [B, 1, D]: what each image's style adds to the start token.
+    names: Names | None = None
+
+    @property
+    def summary(self) -> tf.Tensor | float:
+        return self.names.summary if self.names else 0.0
+
+
 @keras.saving.register_keras_serializable("vrcda")
 class Captioner(keras.Model):
     """A decoder from regions to words. `Captioner(config, ...)` gives the subclass that `config.model` names.
@@ -44,11 +56,15 @@ class Captioner(keras.Model):
         config: The model's settings.
         vocabulary_size: V.
         channels: The width C of a region's features.
+
+    Attributes:
+        retriever: Finds each image's candidate names, for a model that copies them. `Run.load_model` sets it.
     """
 
     stored_names: ClassVar = {"logits": "logits1"}
     step_options: tuple[str, ...] = ()  # The fields of `Decoding` that `step` takes as keywords.
     trainable: bool
+    retriever: Any = None
     _has_fast_loop = False  # Whether `recurrence.scan` may replay `step`.
 
     def __new__(cls, config: Any = None, *args: Any, **kwargs: Any) -> "Captioner":
@@ -66,6 +82,11 @@ class Captioner(keras.Model):
             (vocabulary_size, config.width), initializer, name="embedding", autocast=False
         )
         self.logits = self.make_output_layer()
+        self.copier = CopyLayer(config.width, dtype=self.dtype_policy) if config.copy_names else None
+        if (styles := len(config.style_names)) > 1:  # The first style starts with the plain token.
+            self.styles = self.add_weight(
+                (styles - 1, config.width), initializer, name="styles", autocast=False
+            )
         self.create_layers()
 
         memory = self.prepare(tf.zeros([1, 1, channels]), tf.ones([1, 1], tf.bool))
@@ -83,7 +104,10 @@ class Captioner(keras.Model):
         raise NotImplementedError
 
     def prepare(self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None) -> Any:
-        """The memory: a nest of all that depends on the features [B, R, C] and their mask [B, R] alone."""
+        """The memory: a nest of all that depends on the features [B, R, C] and their mask [B, R] alone.
+
+        A decoder that learns styles or copies names also takes `style`, and passes it to `condition`.
+        """
         raise NotImplementedError
 
     def initial_state(self, memory: Any, captions: int, steps: int | None = None) -> Any:
@@ -204,21 +228,65 @@ class Captioner(keras.Model):
             features = (features - mean) * tf.math.rsqrt(variance + 1e-6)
         return tf.nn.relu(self.project(features))
 
-    def embed(self, words: tf.Tensor, random: RandomKey | None = None) -> tf.Tensor:
-        """The embeddings [..., D] of ids, after dropout."""
-        rows = recurrence.product(lambda ids, table: tf.gather(table, ids), words, self.embedding)
+    def condition(
+        self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None, style: Any = 0
+    ) -> Conditioning:
+        """The start of each image's style, which is a number or one for each image, and its names."""
+        images, start, names = tf.shape(features)[0], None, None
+        if len(self.config.style_names) > 1:
+            chosen = tf.one_hot(tf.zeros([images], tf.int32) + style - 1, self.styles.shape[0])
+            start = tf.matmul(chosen, self.styles)[:, None]
+        if self.copier and (count := self.config.copy_names):
+            if self.retriever:
+                candidates = self.retriever(features, mask, count)
+            else:
+                candidates = Candidates.none(images, count, self.channels)
+            names = self.copier.prepare(candidates, random)
+        return Conditioning(start, names)
+
+    def embed(
+        self, words: tf.Tensor, random: RandomKey | None = None, given: Conditioning = Conditioning()
+    ) -> tf.Tensor:
+        """The embeddings [B, ·, D] of ids [B, ·], after dropout."""
+        own = tf.where(words < self.vocabulary_size, words, UNKNOWN) if given.names else words
+        rows = recurrence.product(lambda ids, table: tf.gather(table, ids), own, self.embedding)
+        if given.start is not None:
+            rows += tf.cast(words == END, rows.dtype)[..., None] * given.start
         rows = tf.cast(rows * self._embedding_scale, self.compute_dtype)
+        if given.names:
+            copied = tf.one_hot(words - self.vocabulary_size, given.names.inputs.shape[1], dtype=rows.dtype)
+            rows = tf.where(words[..., None] < self.vocabulary_size, rows, copied @ given.names.inputs)
         return dropout(rows, self.config.dropout, random, "words")
 
     def next_word(
-        self, hidden: tf.Tensor, random: RandomKey | None = None, logits: WordLogits | None = None
+        self,
+        hidden: tf.Tensor,
+        random: RandomKey | None = None,
+        logits: WordLogits | None = None,
+        given: Conditioning = Conditioning(),
     ) -> tf.Tensor:
-        """log softmax(W h) in float32 [..., V], after dropout. `logits` is another output layer to use."""
+        """log softmax(W h) in float32 [B, ..., V], after dropout. `logits` is another output layer to use.
+
+        The tokens of the names that are `given` follow the vocabulary's, in the one softmax.
+        """
         hidden = dropout(hidden, self.config.output_dropout, random, "h2" if logits is None else "h3")
-        scores = (logits or self.logits)(hidden, embedding=lambda: self.embedding)
-        return tf.nn.log_softmax(tf.cast(scores, tf.float32))
+        scores = tf.cast((logits or self.logits)(hidden, embedding=lambda: self.embedding), tf.float32)
+        if self.copier and given.names:
+            scores = tf.concat([scores, self.copier.logits(given.names, hidden)], -1)
+        return tf.nn.log_softmax(scores)
 
     # What every decoder gets.
+
+    def prepare_in_style(
+        self, features: tf.Tensor, mask: tf.Tensor, style: Any, random: RandomKey | None = None
+    ) -> Any:
+        """`prepare`, for a style's number, or for one an image [B]."""
+        options = {"style": style} if len(self.config.style_names) > 1 else {}
+        return self.prepare(features, mask, random, **options)
+
+    def candidates(self, memory: Any) -> Candidates:
+        """The names that the tokens past the vocabulary's end stand for, in a model that copies them."""
+        return memory.given.names.candidates
 
     def stepper(self, memory: Any, **options: Any) -> Step:
         """`step` as the searches take it."""

@@ -35,6 +35,7 @@ ARCHITECTURE = (
     *("depth", "encoder_depth", "heads"),
 )
 _Rate = Annotated[float, between(0, 0.99)]
+COPIED_NAMES = 10
 _DEFAULT_STEPS = 20  # Of a model that is built by hand, with no length given.
 
 
@@ -69,13 +70,41 @@ class ModelConfig:
     encoder_depth: Annotated[int, between(0, 64), "Encoder layers of the Transformer, over the regions."] = 0
     heads: Annotated[int, between(1, 256), "Attention heads of the Transformer."] = 8
     layer_dropout: Annotated[_Rate, "Dropout on each residual branch of the Transformer."] = 0.1
-    # A new run takes this from its captions, so it is no flag.
-    max_tokens: Annotated[int | None, "The most tokens in a caption, unless that is max_words."] = None
+    copy_names: Annotated[
+        int | None,
+        between(0, 100),
+        f"The decoder learns to copy from this many of SigLIP's best names. By default {COPIED_NAMES} for a "
+        "built-in model on a frozen siglip_base, and otherwise 0.",
+    ] = None
+    styles: Annotated[
+        tuple[str, ...],
+        "The name of each data folder's style, for --style. The first is the default. Folders of one name "
+        "share a style. By default, each has its own, under the folder's name.",
+    ] = ()
+    max_tokens: Annotated[
+        int | None,
+        between(1, 100_000),
+        "Cut captions at this many tokens, which sets the time of a step. By default, the longest fits.",
+    ] = None
 
     @property
     def steps(self) -> int:
         """T: how many tokens the model may write."""
         return self.max_tokens or self.max_words or _DEFAULT_STEPS
+
+    @property
+    def style_names(self) -> list[str]:
+        return [*dict.fromkeys(self.styles)]
+
+    def style_number(self, name: str | None) -> int:
+        """The number of a style. None is the first."""
+        choice = (
+            f"Choose from {', '.join(self.style_names)}"
+            if self.styles
+            else "It has one, so leave out --style"
+        )
+        require(name is None or name in self.styles, f"The model has no style named {name!r}. {choice}.")
+        return 0 if name is None else self.style_names.index(name)
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> "ModelConfig":

@@ -1,6 +1,6 @@
 """Show, Attend and Tell (Xu et al., 2015), with soft attention: the ON-LSTM paper's baseline."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -9,7 +9,7 @@ from vrcda_tf.layers import AdditiveAttention, Linear, LSTMCell
 from vrcda_tf.layers.attention import Items, masked_mean
 from vrcda_tf.layers.lstm import Details
 from vrcda_tf.layers.randomness import RandomKey, dropout
-from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.captioner import Captioner, Conditioning
 
 
 class State(NamedTuple):
@@ -20,6 +20,7 @@ class State(NamedTuple):
 class Memory(NamedTuple):
     regions: Items
     first_state: State  # Each [B, 1, D].
+    given: Conditioning
 
 
 @keras.saving.register_keras_serializable("vrcda")
@@ -39,11 +40,14 @@ class SoftAttentionCaptioner(Captioner):
         self.readout = Linear(width, use_bias=False, dtype=dtype)  # [W_h W_z]
         self._has_fast_loop = type(self) is SoftAttentionCaptioner
 
-    def prepare(self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None) -> Memory:
+    def prepare(
+        self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None, style: Any = 0
+    ) -> Memory:
         regions = dropout(self.project_regions(features, mask), self.config.dropout, random, "regions")
-        mean = masked_mean(regions, mask)
+        given = self.condition(features, mask, random, style)
+        mean = masked_mean(regions, mask) + given.summary
         first_state = State(tf.tanh(self.first_h(mean)), tf.tanh(self.first_c(mean)))
-        return Memory(self.attend.prepare(regions, mask), first_state)
+        return Memory(self.attend.prepare(regions, mask), first_state, given)
 
     def initial_state(self, memory: Memory, captions: int, steps: int | None = None) -> State:
         return State(*(tf.tile(x, [1, captions, 1]) for x in memory.first_state))
@@ -51,8 +55,9 @@ class SoftAttentionCaptioner(Captioner):
     def step(
         self, memory: Memory, words: tf.Tensor, state: State, random: RandomKey | None = None
     ) -> tuple[tf.Tensor, State, Details]:
-        x = self.embed(words, random)
+        x = self.embed(words, random, memory.given)
         attended, weights, _ = self.attend(memory.regions, state.h)
         z = tf.sigmoid(self.gate(state.h)) * attended
         h, c, _ = self.lstm.step([x, z], *state)
-        return self.next_word(x + self.readout([h, z]), random), State(h, c), {"attention": weights}
+        log_probs = self.next_word(x + self.readout([h, z]), random, given=memory.given)
+        return log_probs, State(h, c), {"attention": weights}

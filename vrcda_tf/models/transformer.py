@@ -13,9 +13,12 @@ from vrcda_tf.decoding.tokens import real_words
 from vrcda_tf.layers.lstm import Details
 from vrcda_tf.layers.randomness import RandomKey, dropout
 from vrcda_tf.layers.transformer import KeysValues, TransformerBlock, layer_norm
-from vrcda_tf.models.captioner import Captioner, Score, log_prob_of
+from vrcda_tf.models.captioner import Captioner, Conditioning, Score, log_prob_of
 
-Memory = list[tuple[tf.Tensor, tf.Tensor, tf.Tensor]]  # Each block's keys, values and mask of the regions.
+
+class Memory(NamedTuple):
+    blocks: list[tuple[tf.Tensor, tf.Tensor, tf.Tensor]]  # Each one's keys, values and mask of the regions.
+    given: Conditioning
 
 
 class State(NamedTuple):
@@ -43,16 +46,20 @@ class TransformerCaptioner(Captioner):
         self.decoder = [block(cross_attention=True) for _ in range(config.depth)]
         self.decoder_norm = layer_norm(dtype)
 
-    def prepare(self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None) -> Memory:
+    def prepare(
+        self, features: tf.Tensor, mask: tf.Tensor, random: RandomKey | None = None, style: Any = 0
+    ) -> Memory:
+        given = self.condition(features, mask, random, style)
         regions = dropout(self.project_regions(features, mask), self.config.dropout, random, "regions")
+        regions += given.summary
         for number, block in enumerate(self.encoder):
             key = random and random.within(f"encoder {number}")
             regions, _, _ = block.transform(regions, mask[:, None], random=key)
         regions = self.encoder_norm(regions)
-        return [block.prepare(regions, mask) for block in self.decoder]
+        return Memory([block.prepare(regions, mask) for block in self.decoder], given)
 
     def initial_state(self, memory: Memory, captions: int, steps: int | None = None) -> State:
-        images = tf.shape(memory[0][0])[0]
+        images = tf.shape(memory.blocks[0][0])[0]
         shape = [images, captions, steps or self.config.steps + 1, self.config.width]
         empty = tf.zeros(shape, self.compute_dtype)
         return State(
@@ -64,9 +71,12 @@ class TransformerCaptioner(Captioner):
     ) -> tuple[tf.Tensor, State, Details]:
         _, captions, steps, width = state.caches[0].keys.shape
         position, places = tf.reshape(state.position, [-1, 1]), tf.range(steps)  # [B S, 1] and [steps]
-        x = self.embed(tf.reshape(words, [-1, 1]), random) + tf.gather(self._sinusoids(steps), position)
+        x = tf.reshape(self.embed(words, random, memory.given), [-1, 1, width])
+        x += tf.gather(self._sinusoids(steps), position)
         caches = []
-        for number, (block, image, cache) in enumerate(zip(self.decoder, memory, state.caches, strict=True)):
+        for number, (block, image, cache) in enumerate(
+            zip(self.decoder, memory.blocks, state.caches, strict=True)
+        ):
             earlier = KeysValues(*(tf.reshape(part, [-1, steps, width]) for part in cache))
             key = random and random.within(f"decoder {number}")
             visible = (places <= position)[:, None]
@@ -74,7 +84,8 @@ class TransformerCaptioner(Captioner):
             caches.append(KeysValues(*(tf.reshape(part, tf.shape(cache.keys)) for part in source)))
         hidden = tf.reshape(self.decoder_norm(x), [-1, captions, width])
         weights = tf.ensure_shape(weights, [None, captions, None])
-        return self.next_word(hidden, random), State(state.position + 1, caches), {"attention": weights}
+        log_probs = self.next_word(hidden, random, given=memory.given)
+        return log_probs, State(state.position + 1, caches), {"attention": weights}
 
     def teacher_force(
         self,
@@ -89,15 +100,16 @@ class TransformerCaptioner(Captioner):
             return super().teacher_force(memory, captions, random, score, scheduled_sampling)
         _, count, steps = captions.shape
         inputs = tf.pad(captions[..., :-1], [[0, 0], [0, 0], [1, 0]], constant_values=END)
-        x = self.embed(tf.reshape(inputs, [-1, steps]), random) + self._sinusoids(steps)
+        x = self.embed(tf.reshape(inputs, [-1, count * steps]), random, memory.given)
+        x = tf.reshape(x, [-1, steps, self.config.width]) + self._sinusoids(steps)
         causal = tf.constant(np.tri(steps, dtype=bool)[None])
-        for number, (block, image) in enumerate(zip(self.decoder, memory, strict=True)):
+        for number, (block, image) in enumerate(zip(self.decoder, memory.blocks, strict=True)):
             x, _, weights = block.transform(
                 x, causal, image, random=random and random.within(f"decoder {number}")
             )
         hidden = tf.reshape(self.decoder_norm(x), [-1, count, steps, self.config.width])
         return {
-            "log_prob": score(self.next_word(hidden, random), captions),
+            "log_prob": score(self.next_word(hidden, random, given=memory.given), captions),
             "attention": tf.reshape(weights, [-1, count, steps, tf.shape(weights)[-1]]),
         }
 
@@ -112,7 +124,7 @@ class TransformerCaptioner(Captioner):
         def pick(log_probs: tf.Tensor, t: tf.Tensor) -> tf.Tensor:
             return sampling.draw(log_probs, random.at(t).uniform)
 
-        step = self.stepper(tf.nest.map_structure(tf.stop_gradient, memory))
+        step = self.stepper(tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), memory))
         state = self.initial_state(memory, count)
         ids, _ = sampling.decode(step, state, self.config.steps, lambda x, *_: reshape(x), pick)
         forced = self.teacher_force(memory, ids, score=lambda x, words: log_prob_of(reshape(x), words))

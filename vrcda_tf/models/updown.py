@@ -16,7 +16,7 @@ from vrcda_tf.layers.lstm import Details
 from vrcda_tf.layers.randomness import RandomKey, dropout
 from vrcda_tf.layers.updown import UpDownState
 from vrcda_tf.models import plugins
-from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.captioner import Captioner, Conditioning
 from vrcda_tf.models.config import ATTENTIONS, LANGUAGE_CELLS, MODELS
 
 State = tuple[UpDownState] | tuple[UpDownState, ContextState]
@@ -24,6 +24,7 @@ State = tuple[UpDownState] | tuple[UpDownState, ContextState]
 
 class Memory(NamedTuple):
     image: Any
+    given: Conditioning = Conditioning()
     draft: tf.Tensor | None = None  # Ids [B, T].
     context: Items | None = None  # Without it, a step is the first pass alone.
 
@@ -59,22 +60,33 @@ class UpDownCaptioner(Captioner):
         mask: tf.Tensor,
         random: RandomKey | None = None,
         draft: tf.Tensor | None = None,
+        style: Any = 0,
     ) -> Memory:
         """With a context pass, the first pass writes the draft, with no dropout, unless one is given."""
         regions = self.project_regions(features, mask)
-        image = self.updown.prepare(dropout(regions, self.config.dropout, random, "regions"), mask)
+
+        def first_pass(random: RandomKey | None) -> Memory:
+            given = self.condition(features, mask, random, style)
+            shown = dropout(regions, self.config.dropout, random, "regions")
+            return Memory(self.updown.prepare(shown, mask, given.summary), given)
+
+        memory = first_pass(random)
         if self.context is None:
-            return Memory(image)
+            return memory
         if draft is None and not self.built:
             draft = tf.zeros([1, 1], tf.int32)  # Any draft creates the weights.
         elif draft is None:
-            draft = self.greedy(Memory(image if random is None else self.updown.prepare(regions, mask)))
+            draft = self.greedy(memory if random is None else first_pass(None))
         shown = draft
         if random is not None:
             shown = tf.where(
                 random.uniform("draft", tf.shape(draft)) < self.config.draft_dropout, UNKNOWN, draft
             )
-        return Memory(image, draft, self.context.prepare(self.embed(shown), real_words(draft)))
+        context, real = self.embed(shown, given=memory.given), real_words(draft)
+        if names := memory.given.names:  # The context pass reads them beside the draft.
+            context = tf.concat([context, names.embeddings], 1)
+            real = tf.concat([real, names.candidates.indices >= 0], 1)
+        return memory._replace(draft=draft, context=self.context.prepare(context, real))
 
     def initial_state(self, memory: Memory, captions: int, steps: int | None = None) -> State:
         images = tf.shape(memory.image[0])[0]
@@ -91,13 +103,17 @@ class UpDownCaptioner(Captioner):
         mu: float | None = None,
     ) -> tuple[tf.Tensor, State, Details]:
         """p1 = softmax(W_1 h2)  (6);    p2 = softmax(W_2 h3)  (7);    p = (p1 + μ p2) / (1 + μ)   (8)"""
-        x = self.embed(words, random)
+        x = self.embed(words, random, memory.given)
         h2, first, details = self.updown(memory.image, words, x, state[0], training=random is not None)
-        log_p1 = self.next_word(h2, random)
+        log_p1 = self.next_word(h2, random, given=memory.given)
         if memory.context is None:
             return log_p1, (first,), details
         h3, second, context_details = self.context(memory.context, h2, state[1])
-        log_p2 = self.next_word(h3, random, self.context_logits)
+        if names := memory.given.names:
+            context_details = {
+                name: x[..., : -names.embeddings.shape[1]] for name, x in context_details.items()
+            }
+        log_p2 = self.next_word(h3, random, self.context_logits, memory.given)
         mu = self.config.mu if mu is None else mu
         log_p = log_p1 + tf.nn.softplus(log_p2 + math.log(mu) - log_p1) - math.log1p(mu) if mu else log_p1
         return log_p, (first, second), details | context_details | {"first_pass_log_probs": log_p1}
@@ -107,7 +123,8 @@ class UpDownCaptioner(Captioner):
 
     def optimize_for_inference(self) -> None:
         super().optimize_for_inference()
-        self.updown.tabulate(self.embed(tf.range(self.vocabulary_size)))
+        if not (self.copier or self.config.styles):  # Then a token has one embedding for all images.
+            self.updown.tabulate(self.embed(tf.range(self.vocabulary_size)))
 
 
 def _cell_class(kind: plugins.Kind, name: str | None, built_in: dict[str, str], default: str) -> Any:

@@ -1,1 +1,1 @@
-"""Names that no training caption holds, which SigLIP finds in the photo."""
+"""The names that a decoder may copy: the list, SigLIP's retrieval from it, and their spelling."""

@@ -1,98 +1,119 @@
-"""The names that a model may write besides its vocabulary, each with SigLIP's vector for it."""
+"""A list of names, each with SigLIP's vector for it. A folder holds it as a table and an array."""
 
 import dataclasses
 import io
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+import os
+import re
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tfrecords_tools.io import files, paths, storage
-from tfrecords_tools.io.errors import UserError, require
-from tfrecords_tools.text.pieces import single_spaced
+from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.errors import UserError
 
-FILE = "lexicon.npz"  # In a run folder or an export.
-MAX_NAMES, MAX_CHARACTERS = 20_000, 200
+NAMES_FILE, VECTORS_FILE = "lexicon.tsv", "lexicon.npy"
 
-OWN_PRIOR = 3.0  # In logits. A user's own name wins over a general one that is about as likely.
-
-# A thing takes the place of a thing, and a place that of a place. A picture's kind is its whole caption. A
-# person is only looked for.
-Kind = Literal["thing", "place", "picture", "person"]
+# A user's own name is favoured in the retrieval. A distractor competes there, and is never written.
+Role = Literal["general", "own", "distractor"]
 
 
 class Name(NamedTuple):
-    noun: str  # "broccoli"
-    article: str  # "a"
-    singular: str  # "serving of broccoli"
-    plural: str  # "servings of broccoli"
-    kind: Kind
-    prior: float  # Added to SigLIP's logit, so that the word that people use wins a near tie.
-    is_common: bool = False  # Whether the decoder's training captions often hold it.
-    is_own: bool = False  # Whether it comes from a user's file.
+    singular: str  # Empty for a name that is a plural, such as "scissors".
+    plural: str  # Empty for a name that was typed with "the".
+    article: str  # Of the singular.
+    role: Role = "general"
 
     @classmethod
-    def of(cls, noun: str, kind: Kind = "thing", prior: float = 0.0, counted_as: str = "") -> "Name":
-        """Inflects a noun, or the phrase that makes it countable."""
+    def of(cls, typed: str, singulars: Collection[str] = ()) -> "Name":
+        """The forms of a name as it was typed. `singulars` are known nouns, which tell "bus" from "skis"."""
         import inflect
 
-        english, singular = inflect.engine(), counted_as or noun
-        return cls(
-            noun, english.a(singular).split()[0].lower(), singular, english.plural_noun(singular), kind, prior
-        )
+        english = inflect.engine()
+        parts = re.fullmatch(r"(?:(an?|the) )?(.*?)([^\W_]+)( of .*|[\W_]*)", typed, re.IGNORECASE)
+        assert parts
+        article, before, head, after = parts.groups("")
+        noun, word = before + head + after, head.lower()
+        if article.lower() == "the":
+            return cls(noun, "", "the")
+        stem = english.singular_noun(word) or word
+        has_ending = word.endswith("s") and not word.endswith(("ss", "us", "is"))
+        if (has_ending or stem in singulars) and word not in singulars and not article:
+            return cls("", noun, "")
+        plural = english.plural_noun(word) if word.isascii() else word
+        if plural == f"{word}s" and word.endswith("s"):
+            plural = f"{word}es"
+        kept = max(n for n in range(len(word) + 1) if plural.startswith(word[:n])) or 1
+        return cls(noun, before + head[:kept] + plural[kept:] + after, english.a(noun).split()[0].lower())
+
+    @property
+    def text(self) -> str:
+        return self.singular or self.plural
+
+    @property
+    def prompt(self) -> str:
+        """The text that SigLIP matches with a photo of the thing."""
+        return " ".join(filter(None, ["a photo of", self.article, self.text]))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Lexicon:
-    """Names, with their vectors [N, C]."""
-
     names: Sequence[Name]
-    vectors: np.ndarray
-    calibration: Sequence[float] = ()  # The coefficients of `confidence`, if they were fitted to the model.
-    unwritten: int = 0  # So many of the first names are only compared with the others, and never written.
+    vectors: np.ndarray  # [N, C]
 
     @classmethod
-    def read(cls, path: str) -> "Lexicon":
-        content = files.read_bytes(path)
-        try:
-            with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-                names = map(Name._make, zip(*(stored[field].tolist() for field in Name._fields), strict=True))
-                rest = stored["calibration"].tolist(), int(stored["unwritten"])
-                return cls([*names], stored["vectors"].astype(np.float32), *rest)
-        except Exception as error:  # NumPy and zipfile raise many kinds.
-            raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
-
-    def save(self, path: str) -> None:
-        arrays: dict[str, Any] = dict(zip(Name._fields, zip(*self.names, strict=True), strict=True))
-        arrays |= {"calibration": self.calibration, "unwritten": self.unwritten}
-        np.savez_compressed(content := io.BytesIO(), vectors=self.vectors.astype(np.float16), **arrays)
-        storage.write_bytes(path, content.getvalue())
-
-    def with_own_names(self, nouns: Sequence[str]) -> "Lexicon":
-        """Adds a user's names. This runs SigLIP's text tower."""
+    def of(cls, names: Sequence[Name]) -> "Lexicon":
+        """Runs SigLIP's text tower on the names."""
         from tfrecords_tools.encoders import siglip_text
 
-        names = [Name.of(noun, prior=OWN_PRIOR)._replace(is_own=True) for noun in nouns]
-        vectors = np.concatenate([self.vectors, siglip_text.embed([*map(prompt, names)])])
-        return dataclasses.replace(self, names=[*self.names, *names], vectors=vectors)
+        return cls(names, siglip_text.embed([name.prompt for name in names]))
 
+    @classmethod
+    def read(cls, folder: str) -> "Lexicon":
+        table, array = (files.read_bytes(os.path.join(folder, name)) for name in (NAMES_FILE, VECTORS_FILE))
+        try:
+            names = [Name._make(line.split("\t")) for line in table.decode().splitlines()[1:]]
+            vectors = np.load(io.BytesIO(array), allow_pickle=False)
+            if len(names) != len(vectors):
+                raise ValueError(f"it has {len(names):,} names and {len(vectors):,} vectors")
+        except (ValueError, TypeError, EOFError) as error:
+            raise UserError(
+                f"The lexicon in {folder} is damaged ({error}). Restore it from a copy. "
+                "To add names, give --names."
+            ) from None
+        return cls(names, vectors.astype(np.float32))
 
-def prompt(name: Name) -> str:
-    """The text that SigLIP matches with a photo of the thing."""
-    return (
-        f"a photo of {name.article} {name.noun}" if name.singular == name.noun else f"a photo of {name.noun}"
-    )
+    def save(self, folder: str) -> None:
+        np.save(array := io.BytesIO(), self.vectors.astype(np.float16))
+        storage.write_bytes(os.path.join(folder, VECTORS_FILE), array.getvalue())
+        table = "".join("\t".join(row) + "\n" for row in [Name._fields, *self.names])
+        storage.write_bytes(os.path.join(folder, NAMES_FILE), table.encode())
 
-
-def read_names(path: paths.Path) -> list[str]:
-    """The names in a user's text file, which has one on each line."""
-    path = paths.expand(path)
-    names = [*dict.fromkeys(filter(None, map(single_spaced, files.read_text(path, flag=None).splitlines())))]
-    require(names, f"{path} holds no names. Write one on each line.")
-    require(len(names) <= MAX_NAMES, f"{path} has over {MAX_NAMES:,} names, the limit. Give fewer.")
-    for name in names:
-        require(
-            len(name) <= MAX_CHARACTERS and any(map(str.isalnum, name)),
-            f"{path}: {name[:40]!r} is no name of up to {MAX_CHARACTERS} characters. Write one a line.",
+    def limited_to(self, captions: Sequence[str] | None) -> "Lexicon":
+        """The same names, of which those that no caption holds are distractors. With None, none is."""
+        if captions is None:
+            return Lexicon([name._replace(role="general") for name in self.names], self.vectors)
+        forms = {_words(form) for name in self.names for form in name[:2] if form}
+        firsts, lengths, held = {form[0] for form in forms}, {*map(len, forms)}, set[tuple[str, ...]]()
+        for words in map(_words, captions):
+            starts = (start for start, word in enumerate(words) if word in firsts)
+            held |= forms.intersection(words[start : start + n] for start in starts for n in lengths)
+        roles: list[Role] = [
+            "distractor" if held.isdisjoint(map(_words, n[:2])) else "general" for n in self.names
+        ]
+        return Lexicon(
+            [n._replace(role=role) for n, role in zip(self.names, roles, strict=True)], self.vectors
         )
-    return names
+
+    def with_own_names(self, typed: Sequence[str]) -> "Lexicon":
+        """Adds a user's names, which take the place of any that are spelt alike."""
+        singulars = {name.singular.lower().rpartition(" ")[2] for name in self.names}
+        own = Lexicon.of([Name.of(text, singulars)._replace(role="own") for text in typed])
+        taken = {name.text.lower() for name in own.names}
+        kept = [n for n, name in enumerate(self.names) if name.text.lower() not in taken]
+        names = [*(self.names[n] for n in kept), *own.names]
+        return Lexicon(names, np.concatenate([self.vectors[kept], own.vectors]))
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.lower()))

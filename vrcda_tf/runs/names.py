@@ -1,36 +1,23 @@
-"""Which lexicon a run or an export writes names from."""
+"""Which lexicon a run or an export copies names from."""
 
-import dataclasses
-import os
-
-from tfrecords_tools.encoders import EncoderSpec
-from tfrecords_tools.io import files
+from tfrecords_tools.encoders import siglip_head
 from tfrecords_tools.io.errors import require
-from vrcda_tf.naming import lexicon
+from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.naming.lexicon import Lexicon
-from vrcda_tf.runs import shipped
-from vrcda_tf.runs.run import Run
+from vrcda_tf.naming.name_list import read_names
+from vrcda_tf.naming.retrieval import Retriever
 
 
-def of_run(run: Run, names: str | None = None) -> Lexicon | None:
-    """A run's own lexicon, if it has one, with the names in a user's file."""
-    return read(run.path, None if run.tuned_blocks else run.encoder, names)
-
-
-def read(folder: str, frozen_encoder: EncoderSpec | None, names: str | None) -> Lexicon | None:
-    """The lexicon in a folder, if there is one, with the names in a user's file."""
-    path = os.path.join(folder, lexicon.FILE)
-    own = Lexicon.read(path) if files.exists(path) else None
-    if names is None:
-        return own
+def retriever(
+    folder: str, config: ModelConfig, names: str | None = None, head: siglip_head.Arrays | None = None
+) -> Retriever | None:
+    """The retriever of the lexicon in a folder and the names in a user's file, if the model copies names."""
     require(
-        frozen_encoder and frozen_encoder.network == "siglip_base",
-        "--names needs a model on the siglip_base encoder, not fine-tuned, whose text tower finds the names. "
-        "Leave it out, or train on data from `vrcda prepare --like=shipped`.",
+        config.copy_names or names is None,
+        "--names needs a model that has learnt to copy names, and this one has not. On data from the "
+        "siglip_base encoder, `vrcda train --init_from=RUN` teaches it to. Or leave out --names.",
     )
-    nouns = lexicon.read_names(names)
-    if not own:
-        # The shipped names tell which of the model's words are nouns, and what else a photo may show.
-        general = Lexicon.read(os.path.join(shipped.FOLDER, lexicon.FILE))
-        own = dataclasses.replace(general, calibration=(), unwritten=len(general.names))
-    return own.with_own_names(nouns)
+    if not config.copy_names:
+        return None
+    lexicon = Lexicon.read(folder)
+    return Retriever(lexicon if names is None else lexicon.with_own_names(read_names(names)), head)

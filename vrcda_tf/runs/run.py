@@ -26,8 +26,9 @@ from vrcda_tf.runs.settings import PHASES, Checkpoint, Precision, Training
 
 if TYPE_CHECKING:
     from vrcda_tf.models.captioner import Captioner
+    from vrcda_tf.naming.retrieval import Retriever
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MANIFEST = "run.json"
 HISTORY = "history.json"
 
@@ -65,6 +66,7 @@ class Run:
     tuned_blocks: int = 0
     # By phase, the epochs of the runs that it descends from through --init_from.
     earlier_epochs: Mapping[str, int] = dataclasses.field(default_factory=dict, compare=False)
+    calibration: tuple[float, ...] = ()  # The coefficients of `confidence`, if they were fitted to it.
 
     def __post_init__(self) -> None:
         sources = (self.sources or (DataSource(self.data_dir, self.fingerprint),)) if self.data_dir else ()
@@ -105,6 +107,7 @@ class Run:
                 vocabulary_is_verified=bool(stored["vocabulary_digest"]),
                 tuned_blocks=stored["tuned_blocks"],
                 earlier_epochs=stored["earlier_epochs"],
+                calibration=tuple(stored["calibration"]),
             )
         except (KeyError, TypeError) as error:
             raise UserError(
@@ -128,6 +131,11 @@ class Run:
             require(
                 other.vocabulary == runs[0].vocabulary,
                 f"{other.path} and {runs[0].path} have different vocabularies, so they make no ensemble.",
+            )
+            tokens = {(run.config.copy_names or 0, *run.config.style_names[1:]) for run in (runs[0], other)}
+            require(
+                len(tokens) == 1,
+                f"{other.path} and {runs[0].path} differ in names or styles, so they make no ensemble.",
             )
         return runs
 
@@ -170,6 +178,7 @@ class Run:
             "sources": [dataclasses.asdict(source) for source in self.sources],
             "recipes": self.recipes,
             "earlier_epochs": self.earlier_epochs,
+            "calibration": self.calibration,
             "plugins": self.plugins,
             "vocabulary_digest": self.vocabulary.digest,
         }
@@ -212,12 +221,18 @@ class Run:
         require(files.exists(path), f"{path} does not exist. Give another --checkpoint, such as latest.")
         return weights.read(path)[0]
 
-    def load_model(self, checkpoint: Checkpoint = "best", precision: Precision = "float32") -> "Captioner":
+    def load_model(
+        self,
+        checkpoint: Checkpoint = "best",
+        precision: Precision = "float32",
+        retriever: "Retriever | None" = None,
+    ) -> "Captioner":
         """Builds the run's model.
 
         Args:
             checkpoint: `best`, the best of the `xe` or the `scst` phase, or `latest`.
             precision: The dtype of its weights.
+            retriever: Finds the names that it copies. By default, they come from the run's own lexicon.
 
         Returns:
             The captioner, with those weights.
@@ -227,7 +242,7 @@ class Run:
         """
         from tfrecords_tools import devices
         from vrcda_tf.models.captioner import Captioner
-        from vrcda_tf.runs import weights
+        from vrcda_tf.runs import names, weights
 
         devices.enable_memory_growth()
         plugins.require_loaded(self.plugins, self.path)
@@ -239,6 +254,7 @@ class Run:
             f"The weights in {self.path} do not fit its run.json and vocabulary.json. Restore the run's own.",
         )
         weights.assign(variables, arrays)
+        model.retriever = retriever or names.retriever(self.path, self.config)
         return model
 
     def require_same_features(self, other: "Run | DataFolder") -> None:

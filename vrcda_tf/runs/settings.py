@@ -40,6 +40,9 @@ class Training:
         Size | None,
         "A word seen less often is spelt in pieces, or is unknown. By default 1, 2 or 5, by size.",
     ] = None
+    all_names: Annotated[
+        bool, "Let a model that copies names write all of the lexicon's, not only those of its captions."
+    ] = False
 
     optimizer: Annotated[Literal["adam", "sgd"], "The update rule."] = "adam"
     learning_rate: Annotated[Weight, "Peak learning rate of cross-entropy training."] = 2e-3
@@ -86,6 +89,9 @@ class Training:
     reward: Annotated[str, "SCST's reward: cider, or one that a --plugin registers."] = "cider"
     bleu_weight: Annotated[Weight, "Weight of sentence BLEU-4, added to the reward."] = 0.0
     repeat_penalty: Annotated[Weight, "Taken off the reward for each repeat of a content word."] = 0.0
+    precision_penalty: Annotated[
+        Weight, "Taken off the reward for each content word that none of the image's references has."
+    ] = 0.0
     word_vectors: Annotated[
         str | None, "A GloVe or word2vec text file that a new run's word embeddings start from."
     ] = None

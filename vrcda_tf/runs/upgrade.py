@@ -12,7 +12,7 @@ _FORMAT_1_RECIPES = ("finetune", "flickr8k", "onlstm_paper", "scenes", "vrcda_pa
 
 def manifest(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 has no digest of its vocabulary, and does not say which recipe it began with."""
-    absent = {"sources": (), "plugins": (), "tuned_blocks": 0, "earlier_epochs": {}}
+    absent = {"sources": (), "plugins": (), "tuned_blocks": 0, "earlier_epochs": {}, "calibration": ()}
     recipes = {name: {} for name in _FORMAT_1_RECIPES} if stored.get("recipes") is None else stored["recipes"]
     return absent | {"vocabulary_digest": None} | stored | {"recipes": recipes}
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tfrecords_tools.annotations.splits import MIN_VALIDATION_PHOTOS
 from tfrecords_tools.io.names import some
 from tfrecords_tools.io.terminal import printable, quantity
 from vrcda_tf.models.config import ModelConfig
@@ -15,7 +16,6 @@ from vrcda_tf.training.text_setup import TrainingText
 
 # Rules of thumb for training from scratch. Templated captions, with few distinct words, need a fifth.
 MIN_CAPTIONS, MIN_UPDATES, _FEW_WORDS = 5_000, 1_000, 100
-MIN_VALIDATION_PHOTOS = 50
 SHUT_GATE = 1e-3
 
 
@@ -29,10 +29,11 @@ def before_training(run: Run, data: TrainingData, text: TrainingText, updates_pe
         updates_per_epoch: Of cross-entropy training.
     """
     small = [] if run.training.init_from else [*_too_small(run, data, text, updates_per_epoch)]
-    return [f"Warning: {line}" for line in (*_lengths(text), *small, *_weak_validation(data), *_leaks(data))]
+    lines = *_lengths(text), *small, *_weak_validation(data), *_leaks(data), *_inherited_leaks(run, data)
+    return [f"Warning: {line}" for line in lines]
 
 
-def shut_gate(row: Mapping[str, Any], config: ModelConfig) -> str | None:
+def gate_collapse_warning(row: Mapping[str, Any], config: ModelConfig) -> str | None:
     """A warning if an epoch's row shows that the sentinel gate has shut."""
     if row.get("beta", 1) >= SHUT_GATE:
         return None
@@ -88,6 +89,23 @@ def _weak_validation(data: TrainingData) -> Iterator[str]:
             f"chosen partly by chance. It needs {MIN_VALIDATION_PHOTOS} or more: caption more photos, or "
             "raise `vrcda prepare --val_fraction`."
         )
+
+
+def _inherited_leaks(run: Run, data: TrainingData) -> Iterator[str]:
+    """Held-out photos that the run to start from has trained on."""
+    keys = photo_keys.of_run(Run.open(run.training.init_from)) if run.training.init_from else None
+    for folder, split in itertools.product(data.folders, ("val", "test")):
+        if keys is not None and split in folder.splits and (names := photo_keys.matches(keys, folder, split)):
+            harm = (
+                "The best weights will be chosen on seen photos"
+                if split == "val"
+                else "Its scores will be too high"
+            )
+            yield (
+                f"{run.training.init_from} was trained on {quantity(len(names), 'photo')} of "
+                f"the {split} split of {folder.path}, such as {printable(names[0])}. {harm}. "
+                "Hold out other photos."
+            )
 
 
 def _leaks(data: TrainingData) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tfrecords_tools.io import paths
 from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.terminal import quantity
 from tfrecords_tools.records.data_folder import DataFolder
+from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.runs import photo_keys
 from vrcda_tf.runs.run import DataSource, describe_features
 
@@ -79,6 +80,12 @@ class TrainingData:
     def photo_keys(self) -> list[np.ndarray]:
         """The `photo_keys` of each trained folder's training images."""
         return [photo_keys.of_split(data, "train") for data, _ in self.trained]
+
+    def styles(self, config: ModelConfig, folders: Iterable[DataFolder]) -> list[int]:
+        """The number of each of these folders' styles."""
+        return [
+            config.style_number(config.styles[self.folders.index(x)]) if config.styles else 0 for x in folders
+        ]
 
     def name(self, data: DataFolder) -> str:
         """The shortest end of a folder's path that tells it from the others."""

@@ -1,14 +1,17 @@
-"""What a new run chooses from its data, unless it is told: its recipe and its batch sizes."""
+"""What a new run chooses from its data, unless it is told: its recipe, names, styles and batch sizes."""
 
+import dataclasses
 import math
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfrecords_tools.encoders import EncoderSpec
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.io.terminal import log, quantity
-from vrcda_tf.models.config import ARCHITECTURE
+from vrcda_tf.models.config import ARCHITECTURE, COPIED_NAMES, MODELS, ModelConfig
 from vrcda_tf.runs import recipes, shipped
+from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.data import TrainingData
 
@@ -54,6 +57,32 @@ def _suited(data: TrainingData, given: Mapping[str, Any]) -> tuple[str, str]:
         f"{photos} are few. Starting from the shipped model gains much on everyday photos, and nothing on "
         "aerial ones. The run inherits its non-commercial terms. --recipe=scratch trains from nothing."
     )
+
+
+def with_conditioning(
+    config: ModelConfig, data: TrainingData, settings: Training, source: Run | None
+) -> ModelConfig:
+    """Settles a new run's names and styles. A plugin's decoder gets them only if they are asked for."""
+    is_built_in, encoder = config.model in MODELS, data.main.encoder
+    on_siglip = bool(encoder and encoder.network == "siglip_base")
+    require(on_siglip or not config.copy_names, "--copy_names needs data from the siglip_base encoder.")
+    if config.copy_names is None:
+        is_frozen = not (settings.tune_encoder or (source and source.tuned_blocks))
+        can_learn = is_built_in and on_siglip and is_frozen and settings.xe_epochs
+        config = dataclasses.replace(config, copy_names=COPIED_NAMES if can_learn else 0)
+    trained = [folder for folder, _ in data.trained]
+    if not config.styles and is_built_in and len(trained) > 1:
+        owners = (folder if folder in trained else trained[0] for folder in data.folders)
+        config = dataclasses.replace(config, styles=tuple(map(data.name, owners)))
+    require(
+        len(config.styles) in (0, len(data.folders)),
+        f"--styles needs a name for each of the {len(data.folders)} data folders.",
+    )
+    require(
+        len(set(data.styles(config, trained))) >= len(config.style_names),
+        "One of --styles has only folders of weight 0, so it would never be learnt. Rename it to another.",
+    )
+    return config
 
 
 def without_padding(caption_counts: Sequence[int], settings: Training) -> dict[str, Any]:

@@ -75,4 +75,5 @@ def _batch() -> Batch:
     regions = random.normal(size=(4, 9, CHANNELS)).astype(np.float16)[kinds]
     words = np.pad(random.integers(2, TOKENS, (4, 1, WORDS)), [(0, 0), (0, 0), (0, 1)], constant_values=END)
     captions = words[kinds].repeat(5, 1).astype(np.int32)
-    return Batch(*map(tf.constant, (regions, np.ones(regions.shape[:2], bool), captions, captions >= 0)))
+    mask, style = np.ones(regions.shape[:2], bool), np.zeros(IMAGES, np.int32)
+    return Batch(*map(tf.constant, (regions, mask, captions, captions >= 0, style)))

@@ -31,6 +31,8 @@ class Devices:
         self.replicas = self.strategy.num_replicas_in_sync
         self.several_workers = isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self.is_chief = not self.several_workers or self.strategy.extended.should_checkpoint
+        if not self.is_chief:  # The chief worker speaks for all.
+            log.setLevel("WARNING")
         self.compile = functools.partial(tf.function, jit_compile=hardware.xla, autograph=False)
 
     @property
@@ -47,11 +49,6 @@ class Devices:
         workers = " on this worker" if self.several_workers else ""
         replicas = f", as {self.replicas} replicas" if self.replicas > 1 else ""
         return f"{name}{workers}{replicas}, in {self.policy}"
-
-    def say(self, message: str | None) -> None:
-        """Logs a message line by line, on the chief worker only."""
-        for line in message.split("\n") if message and self.is_chief else ():
-            log.info(line)
 
     def distribute(self, function: Callable[..., Any]) -> "DistributedFunction":
         return DistributedFunction(self.strategy, function)

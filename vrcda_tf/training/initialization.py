@@ -22,12 +22,18 @@ def initial_weights(run: Run, model: Captioner, captions: tf.RaggedTensor) -> di
     if run.training.init_from:
         source = Run.open(run.training.init_from)
         stored = source.read_weights()
+        if "styles" in variables:  # A style that the source lacks starts as a copy of its first.
+            known = dict(zip(source.config.style_names[1:], stored.get("styles", ()), strict=True))
+            zeros = np.zeros(run.config.width)
+            stored["styles"] = np.stack([known.get(name, zeros) for name in run.config.style_names[1:]])
         if run.config.model != source.config.model:
             # A new context pass has random weights, but starts with the first pass's output layer.
             first, second = ([key_of[id(x)] for x in layer.weights] for layer in model.output_layers)
             copies = {key: stored[original] for key, original in zip(second, first, strict=True)}
-            stored = {key: weight.numpy() for key, weight in variables.items()} | copies | stored
-        arrays = {key: stored[key].astype(np.float32) for key in variables}
+            stored = copies | stored
+        arrays = {
+            key: stored.get(key, weight.numpy()).astype(np.float32) for key, weight in variables.items()
+        }
         ids = _source_ids(run.vocabulary, source.vocabulary)
         for weight, axis in model.word_weights():
             arrays[key_of[id(weight)]] = arrays[key_of[id(weight)]].take(ids, axis)

@@ -12,6 +12,7 @@ from typing import Any
 import tqdm
 
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import log
 from tfrecords_tools.records.pipeline import Batch
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training.devices import Devices
@@ -23,6 +24,7 @@ from vrcda_tf.training.steps import Scheduled, Steps
 from vrcda_tf.training.validation import Validation
 
 MAX_FAILURES = 20
+_REPORT_SECONDS = 60  # Between lines, where there is no terminal for the progress bar.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Loop:
         hidden = None if self.devices.is_chief else True  # None hides it where there is no terminal.
         with tqdm.tqdm(desc=phase, total=total, initial=progress.step, unit="step", disable=hidden) as bar:
             pace, first = tqdm.std.EMA(smoothing=0.1), progress.step  # Seconds a step.
+            reported = saved
             while not progress.is_over(phase, self.settings):
                 left = (len(progress.epochs(phase)) + 1) * self.epoch_steps - progress.step
                 count = min(left, steps.most_steps, every - progress.all_steps % every)
@@ -53,8 +56,13 @@ class Loop:
                     pace((time.monotonic() - start) / count)
                 bar.set_postfix(means(progress.totals), refresh=False)
                 bar.update(count)
+                minutes_left = pace() * (total - progress.step) / 60
                 if count == left and not stop:
-                    self._end_epoch(progress, pace() * (total - progress.step) / 60)
+                    self._end_epoch(progress, minutes_left)
+                elif bar.disable and time.monotonic() - reported > _REPORT_SECONDS:
+                    values = ", ".join(f"{name} {x:.3f}" for name, x in means(progress.totals).items())
+                    log.info(f"{phase} step {progress.step:,} of {total:,}: {values}{_left(minutes_left)}")
+                    reported = time.monotonic()
                 if (
                     count == left
                     or stop
@@ -64,7 +72,7 @@ class Loop:
                     self.writer.save(progress, optimizer.weights, optimizer.variables)
                     saved = time.monotonic()
                 if stop:
-                    self.devices.say(f"Saved at {phase} step {progress.step}. The same command resumes.")
+                    log.info(f"Saved at {phase} step {progress.step}. The same command resumes.")
                     raise Interrupted((self.signals or [signal.SIGTERM])[0])
                 if count == left:
                     self.on_epoch(copy.deepcopy(progress.history[-1]))
@@ -101,5 +109,8 @@ class Loop:
                 values[f"validation_CIDEr{suffix}"] = own["CIDEr"]
                 values[f"validation_loss{suffix}"] = own["validation_loss"]
             self.writer.plot(progress, values)
-        left = f"; {minutes_left:.0f} min left in this phase" if minutes_left >= 1 else ""
-        self.devices.say(describe(row) + left)
+        log.info(describe(row) + _left(minutes_left))
+
+
+def _left(minutes: float) -> str:
+    return f"; {minutes:.0f} min left in this phase" if minutes >= 1 else ""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfrecords_tools.text.vocabulary import END, Vocabulary
+from tfrecords_tools.text.vocabulary import END, UNKNOWN, Vocabulary
 from tfrecords_tools.text.word_lists import FUNCTION_WORDS
 from vrcda_tf.models import plugins
 from vrcda_tf.runs.settings import Training
@@ -29,19 +29,32 @@ def make_reward(settings: Training, vocabulary: Vocabulary, references: tf.Ragge
     """The reward that the settings ask for, given the training captions as ids [image, caption, word]."""
     registered = plugins.find("reward", settings.reward)
     main = registered(vocabulary, references) if registered else Reward.of(references)
-    is_content = np.array([bool(word) and word not in FUNCTION_WORDS for word in vocabulary.folded])
-    is_content &= vocabulary.starts_word  # A word in pieces is known by its first.
-    is_content[END] = False
+    content_of = _content_words(vocabulary)
+
+    def content(ids: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        return tf.where(mask, tf.gather(content_of, tf.where(ids < len(vocabulary), ids, UNKNOWN)), END)
 
     def reward(captions: tf.Tensor, mask: tf.Tensor, *truth: tf.Tensor) -> tf.Tensor:
-        total = main(captions, mask, *truth)
+        total, words = main(captions, mask, *truth), content(captions, mask)
         if settings.bleu_weight:
             total += settings.bleu_weight * bleu(captions, mask, *truth)
         if settings.repeat_penalty:
-            total -= settings.repeat_penalty * repeats(captions, mask & tf.gather(is_content, captions))
+            total -= settings.repeat_penalty * repeats(words, words != END)
+        if settings.precision_penalty:
+            is_supported = tf.reduce_any(words[..., None, None] == content(*truth)[:, None, None], [3, 4])
+            total -= settings.precision_penalty * _sum((words != END) & ~is_supported)
         return total
 
     return reward
+
+
+def _content_words(vocabulary: Vocabulary) -> np.ndarray:
+    """A number [V] for the content word that each token begins, whatever its case and number, or END."""
+    stems = [
+        word.removesuffix("s").removesuffix("e") if starts and word not in FUNCTION_WORDS else ""
+        for word, starts in zip(vocabulary.folded, vocabulary.starts_word, strict=True)
+    ]
+    return np.unique(["", "", *stems[2:]], return_inverse=True)[1].astype(np.int32)
 
 
 def bleu(captions: tf.Tensor, mask: tf.Tensor, references: tf.Tensor, reference_mask: tf.Tensor) -> tf.Tensor:

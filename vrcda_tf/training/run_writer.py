@@ -1,22 +1,47 @@
 """All that training writes to the run folder. Only the chief worker writes anything."""
 
+import contextlib
 import dataclasses
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import filelock
 import numpy as np
 import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
 from tfrecords_tools.io import files, storage
+from tfrecords_tools.io.errors import UserError
+from vrcda_tf.evaluation import stored
+from vrcda_tf.naming.lexicon import Lexicon
 from vrcda_tf.runs import photo_keys, weights
 from vrcda_tf.runs.run import HISTORY, Run, best_epoch
 from vrcda_tf.training.progress import Progress
 
+LOCK = "train.lock"
+STARTED = "started"  # Written first, so that a start that was cut off is known as ours.
 _FLUSH_SECONDS = 60
 _EVENTS_PER_FILE = 20_000  # About 1.5 MB.
 _NEVER = 2**31 - 1
+
+
+@contextlib.contextmanager
+def claimed(path: str) -> Iterator[None]:
+    """Makes the folder a run's. While inside, no other trainer can take it, if it is local."""
+    if not Run.exists(path) and not files.exists(os.path.join(path, STARTED)):
+        storage.require_empty(path, "--run_dir")
+        storage.write_bytes(os.path.join(path, STARTED), b"")
+    with contextlib.ExitStack() as held:
+        if not files.is_remote(path):
+            try:
+                held.enter_context(filelock.FileLock(os.path.join(path, LOCK), timeout=0))
+            except filelock.Timeout:
+                raise UserError(
+                    f"Another trainer is using {path}. Stop it, or give another --run_dir."
+                ) from None
+        yield
 
 
 class RunWriter:
@@ -24,12 +49,15 @@ class RunWriter:
         self._run, self._is_chief = run, is_chief
         self._board = Board(run)
 
-    def begin(self, progress: Progress, training_photos: np.ndarray | None) -> None:
+    def begin(
+        self, progress: Progress, training_photos: np.ndarray | None, lexicon: Lexicon | None = None
+    ) -> None:
         """Removes what a kill left half written, and stores the settings and the checkpoint's history.
 
         Args:
             progress: Where the run stands.
             training_photos: Their `photo_keys`, or None to keep those that are stored.
+            lexicon: The names of a new run that copies them.
         """
         if not self._is_chief:
             return
@@ -38,6 +66,8 @@ class RunWriter:
                 files.remove(self._run.file(name))
         if training_photos is not None:
             photo_keys.write(self._run.file(photo_keys.FILE), training_photos)
+        if lexicon:
+            lexicon.save(self._run.path)
         storage.write_json(self._run.file(HISTORY), progress.history)
         self._run.save()
 
@@ -55,7 +85,7 @@ class RunWriter:
         run, rows = self._run, progress.epochs(progress.phase)
         if not progress.totals and best_epoch(rows) is rows[-1]:
             weights.write(run.best_path(progress.phase), model, rows[-1])
-            files.remove(run.file("results"))  # They are of older weights.
+            stored.remove(run)  # Its results are of older weights.
         run.checkpoints.save(progress.all_steps, {**model, **rest}, dataclasses.asdict(progress))
         storage.write_json(run.file(HISTORY), progress.history)
         self._board.flush()
@@ -107,4 +137,5 @@ class Board:
     def _settings(self) -> dict[str, Any]:
         settings = dataclasses.asdict(self._run.config) | dataclasses.asdict(self._run.training)
         settings["encoder"] = self._run.encoder and self._run.encoder.name
+        settings["styles"] = ",".join(settings["styles"]) or None
         return {name: value for name, value in settings.items() if value is not None}

@@ -1,4 +1,4 @@
-"""What a run takes from its training captions: its vocabulary and its length."""
+"""What a run takes from its training captions: its vocabulary, its length and its names."""
 
 import dataclasses
 import itertools
@@ -8,9 +8,12 @@ import numpy as np
 
 from tfrecords_tools.annotations import CaptionedImage
 from tfrecords_tools.io.errors import require
+from tfrecords_tools.io.terminal import log, quantity
 from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import Tokenizer, Vocabulary, choose_tokenizer
 from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.naming.lexicon import Lexicon
+from vrcda_tf.runs import shipped
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import Training
 from vrcda_tf.training import corpus
@@ -28,12 +31,14 @@ class TrainingText:
     config: ModelConfig  # With the length that the captions need.
     tokens: corpus.Words
     outliers: list[str]  # The image of each caption that is left out for its length.
+    lexicon: Lexicon | None  # The names that it may copy are those that its captions hold.
 
     @classmethod
     def of_new_run(
         cls, data: TrainingData, config: ModelConfig, settings: Training, source: Run | None
     ) -> "TrainingText":
         """Learns the vocabulary, which extends that of `source`, the run to start from."""
+        log.info(f"Learning the vocabulary of {quantity(len(_captions(data.images)), 'caption')}.")
         tokenizer = _tokenizer(settings, source, [*map(_captions, data.images_by_folder)])
         folders, outliers = _without_outliers(data, tokenizer, config)
         start = _starting_vocabulary(tokenizer, source)
@@ -47,14 +52,20 @@ class TrainingText:
             any(tokens) and len(vocabulary) > 2,
             "No word of the training captions is frequent enough. Lower --min_count.",
         )
-        config = dataclasses.replace(config, max_tokens=_max_tokens(tokens, vocabulary, config.max_words))
-        return cls(vocabulary, config, tokens, outliers)
+        max_tokens = config.max_tokens or _max_tokens(tokens, vocabulary, config.max_words)
+        config = dataclasses.replace(config, max_tokens=max_tokens)
+        lexicon = None
+        if config.copy_names:
+            known = Lexicon.read(source.path if source and source.config.copy_names else shipped.FOLDER)
+            lexicon = known.limited_to(None if settings.all_names else _captions(data.images))
+        return cls(vocabulary, config, tokens, outliers, lexicon)
 
     @classmethod
     def of_stored_run(cls, data: TrainingData, run: Run) -> "TrainingText":
         folders, outliers = _without_outliers(data, run.vocabulary.tokenizer, run.config)
         tokens = corpus.tokenize([*itertools.chain(*folders)], run.vocabulary)
-        return cls(run.vocabulary, run.config, tokens, outliers)
+        lexicon = Lexicon.read(run.path) if run.config.copy_names else None
+        return cls(run.vocabulary, run.config, tokens, outliers, lexicon)
 
     def count_cut(self) -> int:
         """How many captions have more words than --max_words."""

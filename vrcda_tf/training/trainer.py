@@ -13,23 +13,23 @@ import tensorflow as tf
 from tfrecords_tools.devices import unused_gpu_warning
 from tfrecords_tools.io import files, paths
 from tfrecords_tools.io.errors import require
-from tfrecords_tools.io.terminal import quantity
+from tfrecords_tools.io.terminal import log, quantity
 from tfrecords_tools.records import pipeline
 from vrcda_tf.models.captioner import Captioner
 from vrcda_tf.models.config import ModelConfig
+from vrcda_tf.naming.retrieval import Retriever
 from vrcda_tf.runs import photo_keys, weights
 from vrcda_tf.runs.run import Run
 from vrcda_tf.runs.settings import PHASES, Hardware, Training
-from vrcda_tf.training import advice, corpus, failures, run_setup, signals
-from vrcda_tf.training.data import TrainingData
+from vrcda_tf.training import advice, checks, corpus, failures, signals
 from vrcda_tf.training.devices import Devices
 from vrcda_tf.training.initialization import initial_encoder_weights, initial_weights
 from vrcda_tf.training.loop import Loop
 from vrcda_tf.training.objectives import make_objective
 from vrcda_tf.training.optimizer import Optimizer
+from vrcda_tf.training.plan import Plan, plan
 from vrcda_tf.training.progress import Progress
-from vrcda_tf.training.run_setup import TrainingJob
-from vrcda_tf.training.run_writer import RunWriter
+from vrcda_tf.training.run_writer import RunWriter, claimed
 from vrcda_tf.training.steps import Steps
 from vrcda_tf.training.tuning import Tuning
 from vrcda_tf.training.validation import Validation
@@ -66,26 +66,24 @@ def train(
     Raises:
         SystemExit: After Ctrl-C or SIGTERM, once a checkpoint is saved.
     """
-    path = paths.expand(run_dir)
-    data, stored = (
-        TrainingData.open(paths.split(getattr(data_dir, "path", data_dir))),
-        run_setup.resumable(path),
-    )
+    given = dataclasses.asdict(config) | dataclasses.asdict(settings)
+    if settings.init_from:  # The config is the other run's, and these two follow from the data.
+        del given["max_tokens"], given["styles"]
     with signals.exiting():
         return fit(
-            TrainingJob(path, data, config, settings, stored.recipes if stored else {}, stored), hardware
+            plan(paths.split(getattr(data_dir, "path", data_dir)), paths.expand(run_dir), given), hardware
         )
 
 
-def fit(job: TrainingJob, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
-    """Carries out a job. After a signal, it saves and raises `signals.Interrupted`."""
-    devices, stored = Devices(hardware), job.stored
-    _require_even_shares(job.settings, devices)
-    run, text = run_setup.plan(job)
-    trainer = Trainer(run, job.data, corpus.encode(text.tokens, run.vocabulary), devices, on_epoch)
+def fit(planned: Plan, hardware: Hardware, on_epoch: OnEpoch | None = None) -> Run:
+    """Carries out a plan. After a signal, it saves and raises `signals.Interrupted`."""
+    devices = Devices(hardware)
+    _require_even_shares(planned.settings, devices)
+    run, stored = planned.run, planned.resumed
+    trainer = Trainer(planned, devices, on_epoch)
     with (
         failures.explained(run, devices.several_workers),
-        pipeline.report_corrupt_shards(*job.data.folders),
+        pipeline.report_corrupt_shards(*planned.data.folders),
         contextlib.ExitStack() as held,
     ):
         # These may still find a mistake in the settings, so they come before anything is written.
@@ -93,45 +91,45 @@ def fit(job: TrainingJob, hardware: Hardware, on_epoch: OnEpoch | None = None) -
         is_recorded = stored and files.exists(run.file(photo_keys.FILE))
         photos = None if is_recorded else trainer.training_photos(is_new=not stored)
         if devices.is_chief:
-            held.enter_context(run_setup.claimed(run.path))
+            held.enter_context(claimed(run.path))
 
         progress = Progress()
         if stored:
             arrays, note = run.checkpoints.newest()
             progress = Progress(**note)
-            run_setup.require_continuation(stored, run.training, progress)
+            checks.require_continuation(stored, run.training, progress)
         else:
             updates = trainer.training_set("xe").steps_per_epoch(run.training.batch_size)
-            devices.say("\n".join(advice.before_training(run, job.data, text, updates)))
-        devices.say(_starting_message(run, progress, bool(stored)))
+            for warning in advice.before_training(run, planned.data, planned.text, updates):
+                log.info(warning)
+        log.info(_starting_message(planned, progress))
         require(
             devices.agree(progress.all_steps),
             f"The workers see different files in {run.path}. Share that folder.",
         )
         writer = held.enter_context(contextlib.closing(RunWriter(run, devices.is_chief)))
-        writer.begin(progress, photos)
+        writer.begin(progress, photos, None if stored else planned.text.lexicon)
         trainer.train(progress, arrays, writer)
         devices.barrier()  # No worker leaves while another may still need it.
     return run
 
 
-@dataclasses.dataclass
 class Trainer:
     """Builds a run's model, examples and steps, and takes it through its phases."""
 
-    run: Run
-    data: TrainingData
-    captions: tf.RaggedTensor  # Ids [image, caption, word] of the training images.
-    devices: Devices
-    on_epoch: OnEpoch | None = None
-    _has_warned: bool = False
+    def __init__(self, planned: Plan, devices: Devices, on_epoch: OnEpoch | None = None) -> None:
+        self.run, self.data, self.lexicon = planned.run, planned.data, planned.text.lexicon
+        self.captions = corpus.encode(planned.text.tokens, self.run.vocabulary)  # Ids [image, caption, word].
+        self.devices, self.on_epoch, self._has_warned = devices, on_epoch, False
 
     @functools.cached_property
     def model(self) -> Captioner:
         run = self.run
         with self.devices.strategy.scope():
             keras.utils.set_random_seed(run.training.seed)
-            return Captioner(run.config, len(run.vocabulary), run.channels, dtype=self.devices.policy)
+            model = Captioner(run.config, len(run.vocabulary), run.channels, dtype=self.devices.policy)
+            model.retriever = self.lexicon and Retriever(self.lexicon)
+        return model
 
     @functools.cached_property
     def tuning(self) -> Tuning | None:
@@ -159,7 +157,10 @@ class Trainer:
         settings, steps = self.run.training, self.run.config.steps
         folders, passes = zip(*self.data.trained, strict=True)
         photos: dict[str, Any] = {"pixels": True, "augment": self.tuning.augment} if self.tuning else {}
-        make = functools.partial(pipeline.TrainingSet, folders, self.captions, passes, **photos)
+        styles = self.data.styles(self.run.config, folders)
+        make = functools.partial(
+            pipeline.TrainingSet, folders, self.captions, passes, styles=styles, **photos
+        )
         if phase == "xe":
             return make(
                 group_size=settings.captions_per_image,
@@ -180,8 +181,9 @@ class Trainer:
         phases = _phases_left(progress, settings)
         if not phases:
             return
-        devices.say(None if devices.hardware.tpu else unused_gpu_warning())
-        devices.say(f"Training on {devices.describe()}.")
+        if not devices.hardware.tpu and (warning := unused_gpu_warning()):
+            log.info(warning)
+        log.info(f"Training on {devices.describe()}.")
         variables = self.variables
         weights.assign(variables, arrays)
         validate = None
@@ -200,7 +202,8 @@ class Trainer:
                 arrays.clear()
                 examples = self.training_set(phase)
                 epoch_steps = examples.steps_per_epoch(settings.images_per_update(phase))
-                devices.say(f"Compiling the {phase} step. An epoch has {quantity(epoch_steps, 'step')}.")
+                length = f"{quantity(settings.epochs(phase), 'epoch')} of {quantity(epoch_steps, 'step')}"
+                log.info(f"Compiling the {phase} step, for {length}.")
                 loop = Loop(settings, devices, writer, validate, epoch_steps, received, self._end_epoch)
                 loop.run(progress, steps, optimizer, self.batches(examples, progress))
 
@@ -227,8 +230,8 @@ class Trainer:
         return iter(self.devices.strategy.distribute_datasets_from_function(own))
 
     def _end_epoch(self, row: dict[str, Any]) -> None:
-        if not self._has_warned and (warning := advice.shut_gate(row, self.run.config)):
-            self.devices.say(warning)
+        if not self._has_warned and (warning := advice.gate_collapse_warning(row, self.run.config)):
+            log.info(warning)
             self._has_warned = True
         if self.on_epoch:
             self.on_epoch(row)
@@ -238,17 +241,23 @@ def _phases_left(progress: Progress, settings: Training) -> list[str]:
     return [phase for phase in PHASES if not progress.is_over(phase, settings)]
 
 
-def _starting_message(run: Run, progress: Progress, is_resumed: bool) -> str | None:
+def _starting_message(planned: Plan, progress: Progress) -> str:
+    run, captions = planned.run, sum(map(len, planned.text.tokens))
     if not _phases_left(progress, run.training):
         flags = "--scst_epochs" if progress.phase == "scst" else "--xe_epochs or --scst_epochs"
         patience = ", and --patience if that ended it" if run.training.patience else ""
         return f"{run.path} is finished: no steps are left. To train it for longer, raise {flags}{patience}."
-    if is_resumed:
+    if planned.resumed:
         return f"Resuming {run.path} at {progress.phase} step {progress.step}."
     if Run.exists(run.path):
         origin = f" from {run.training.init_from} as it is now" if run.training.init_from else ""
         return f"{run.path} was stopped before its first checkpoint, so it starts again{origin}."
-    return None
+    styles = f", in the styles {', '.join(run.config.style_names)}" if run.config.styles else ""
+    return (
+        f"{run.config.model} at width {run.config.width} will learn "
+        f"{quantity(len(run.vocabulary), 'token')} from {quantity(captions, 'caption')}{styles}: "
+        f"{run.training.xe_epochs} cross-entropy and {quantity(run.training.scst_epochs, 'SCST epoch')}."
+    )
 
 
 def _require_even_shares(settings: Training, devices: Devices) -> None:

@@ -12,8 +12,9 @@ from tfrecords_tools.records import pipeline
 from tfrecords_tools.records.data_folder import DataFolder
 from tfrecords_tools.text import tokenizers
 from tfrecords_tools.text.vocabulary import END, Vocabulary
-from vrcda_tf.evaluation import statistics, tallies
+from vrcda_tf.evaluation import metrics, statistics, tallies
 from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.naming.spelling import Spelling
 from vrcda_tf.training import corpus
 from vrcda_tf.training.data import TrainingData
 from vrcda_tf.training.devices import Devices
@@ -44,19 +45,30 @@ class Validation:
     ) -> None:
         self._reads_pixels = tuning is not None
         self._vocabulary, self._length = vocabulary, model.config.steps + 1
-        self._splits = {data.name(folder): _Split.read(folder, vocabulary) for folder in data.validated}
+        spelling = Spelling.of(model, vocabulary)
+        self._with_names = spelling.vocabulary if spelling else vocabulary
+        styled = zip(data.validated, data.styles(model.config, data.validated), strict=True)
+        self._splits = {data.name(folder): _Split.read(folder, style, vocabulary) for folder, style in styled}
         images = [references for split in self._splits.values() for references in split.references]
         most = _PHOTOS_PER_REPLICA if tuning else _IMAGES_PER_REPLICA
         self._batch_size = devices.replicas * min(most, -(-len(images) // devices.replicas))
         self._captions = min(_LOSS_CAPTIONS, max(1, *map(len, images)))
 
         @devices.compile
-        def decode(regions: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            memory = model.prepare(regions, mask)
-            return model.greedy(memory), model.teacher_force(memory, captions)["log_prob"]
+        def decode(
+            regions: tf.Tensor, mask: tf.Tensor, style: tf.Tensor, targets: tf.Tensor, real: tf.Tensor
+        ) -> tuple[tf.Tensor, ...]:
+            """The greedy ids [B, T], and the references' summed log-probability and tokens [B]."""
+            memory = model.prepare_in_style(regions, mask, style)
+            ids = model.greedy(memory)
+            if spelling:
+                ids = spelling.substitute_names(ids[:, None], model.candidates(memory))[:, 0]
+                targets, real = spelling.to_targets(targets, real, model.candidates(memory))
+            log_probs = tf.where(real, model.teacher_force(memory, targets)["log_prob"], 0.0)
+            return ids, tf.reduce_sum(log_probs, [1, 2]), tf.reduce_sum(tf.cast(real, tf.int32), [1, 2])
 
-        def forward(images: tf.Tensor, mask: tf.Tensor, captions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return decode(tuning.regions(images) if tuning else images, mask, captions)
+        def forward(images: tf.Tensor, *rest: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            return decode(tuning.regions(images) if tuning else images, *rest)
 
         self.forward = devices.distribute(forward)
 
@@ -75,15 +87,16 @@ class Validation:
             targets, real = self._targets(split.references[len(written) : len(written) + count])
             # Shapes are static, so the last batch repeats itself.
             filled = np.arange(self._batch_size) % count
-            ids, log_probs = self.forward(*(np.asarray(x)[filled] for x in (images, mask, targets)))
+            inputs = images, mask, np.full(count, split.style, np.int32), targets, real
+            ids, log_probs, tokens = self.forward(*(np.asarray(x)[filled] for x in inputs))
             written += ids[:count].tolist()
-            loss, words = loss - float(log_probs[:count][real].sum()), words + int(real.sum())
+            loss, words = loss - float(log_probs[:count].sum()), words + int(tokens[:count].sum())
 
-        captions = [self._vocabulary.text(row) for row in written]
+        captions = [self._with_names.text(row) for row in written]
         if self._vocabulary.has_pieces:
-            scored = tokenizers.tokenize(captions, split.scorer)
+            scored = tokenizers.tokenize_for_scores(captions, split.scorer)
         else:
-            scored = [self._vocabulary.whole_words(row) for row in written]
+            scored = [self._with_names.whole_words(row) for row in written]
         pairs = zip(map(" ".join, scored), split.scored_references, strict=True)
         scores = {
             "CIDEr": tallies.cider([pair for pair in pairs if pair[1]]).score,
@@ -114,15 +127,20 @@ class Validation:
 @dataclasses.dataclass(frozen=True)
 class _Split:
     data: DataFolder
+    style: int
     images: list[CaptionedImage]
     references: corpus.Words  # In the model's tokens.
-    scorer: tokenizers.Tokenizer  # CIDEr counts words, also for a model that writes pieces.
+    scorer: tokenizers.ScoringTokenizer  # CIDEr counts words, also for a model that writes pieces.
     scored_references: list[list[str]]
 
     @classmethod
-    def read(cls, data: DataFolder, vocabulary: Vocabulary) -> "_Split":
+    def read(cls, data: DataFolder, style: int, vocabulary: Vocabulary) -> "_Split":
         images = data.images("val")
-        scorer = tokenizers.detect([caption for image in images for caption in image.captions])
+        scorer = metrics.choose_tokenizer([caption for image in images for caption in image.captions])
         references = corpus.tokenize(images, vocabulary)
-        words = corpus.tokenize(images, Vocabulary(tokenizer=scorer)) if vocabulary.has_pieces else references
-        return cls(data, images, references, scorer, [[*map(" ".join, image)] for image in words])
+        words = references
+        if vocabulary.has_pieces:
+            words = [tokenizers.tokenize_for_scores(image.captions, scorer) for image in images]
+        return cls(
+            data, style, images, references, scorer, [[" ".join(x) for x in image if x] for image in words]
+        )

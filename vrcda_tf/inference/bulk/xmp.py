@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lxml import etree
-from PIL import ExifTags, Image, IptcImagePlugin
+from PIL import ExifTags, Image, ImageFile, IptcImagePlugin
 
 from tfrecords_tools.io import files, photos
 from tfrecords_tools.io.errors import UserError
@@ -147,7 +147,7 @@ def of_photo(path: str) -> Packet:
     return packet
 
 
-def _opened(path: str) -> Image.Image:
+def _opened(path: str) -> ImageFile.ImageFile:
     file = io.BytesIO(files.read_bytes(path)) if files.is_remote(path) else path
     return Image.open(file, formats=photos.FORMATS)
 

@@ -1,6 +1,6 @@
 """The trained captioner that comes with the package. This folder is its run folder.
 
-It learnt from COCO, Flickr8k and Flickr30k, and is for non-commercial use. docs/model-card.md describes it.
+It learnt from `everyday` and COCO, and is for non-commercial use. docs/model-card.md describes it.
 """
 
 import os
@@ -14,7 +14,7 @@ FOLDER = os.path.dirname(__file__)
 def resolve(path: str) -> str:
     """The folder of a model. `shipped` is this one, unless the user has a folder of that name."""
     if path.startswith("hf://"):
-        from tfrecords_tools.encoders import hub
+        from vrcda_tf.runs import from_hub
 
-        return hub.folder(path)
+        return from_hub.folder(path)
     return FOLDER if path == NAME and not files.exists(path) else path

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import vrcda_tf
-from experiments.ship import ship
+from experiments.shipped.making import ship
 from tests.serving.runs import untrained
 from tests.training.runs import command
 from tfrecords_tools.io.errors import UserError
@@ -171,5 +171,6 @@ def test_when_a_run_is_too_small(tiny_data, captions, updates, changes, expected
         (dataclasses.replace(tiny_data, shard_lengths={"train": [64], "val": [500]}),), (1.0,)
     )
     words = [[["a", "dog", "in", "the", f"place{n}"]] for n in range(captions)]
-    found = advice.before_training(run, data, TrainingText(run.vocabulary, run.config, words, []), updates)
-    assert [expected in text for text in found] == ([True] if expected else [])
+    text = TrainingText(run.vocabulary, run.config, words, [], None)
+    found = advice.before_training(run, data, text, updates)
+    assert [expected in line for line in found] == ([True] if expected else [])
