@@ -10,20 +10,25 @@ import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image, ImageEnhance
 
 import vrcda_tf
-from experiments.ship import MAX_BYTES, ship
-from experiments.shipped import blanks
+from experiments import everyday
+from experiments.shipped.drawing import Drawer
+from experiments.shipped.making import MAX_BYTES, ship
 from tests.serving.conftest import serving
 from tests.serving.runs import untrained
-from tfrecords_tools.io import paths
-from tfrecords_tools.io.storage import short_digest
 from tfrecords_tools.text.word_lists import FUNCTION_WORDS
-from vrcda_tf.runs import photo_keys, shipped, weights
-from vrcda_tf.runs.run import Run, best_epoch
+from vrcda_tf.naming.lexicon import Lexicon
+from vrcda_tf.runs import photo_keys, recipes, shipped
+from vrcda_tf.runs.run import Run
 from vrcda_tf.serving.versions import Versions
 
-FILES = [path for path in pathlib.Path(shipped.FOLDER).iterdir() if path.suffix in (".json", ".npz", ".npy")]
+FILES = [
+    path
+    for path in pathlib.Path(shipped.FOLDER).iterdir()
+    if path.suffix in (".json", ".npz", ".npy", ".tsv")
+]
 
 
 @pytest.fixture(scope="module")
@@ -33,11 +38,17 @@ def photos(shared, siglip):
     return [shared / "flickr8k/images" / name for name in names]
 
 
+@pytest.fixture(scope="module")
+def model(siglip):
+    return vrcda_tf.load()
+
+
 def test_it_is_a_small_vrcda_that_names_no_folder():
     run = Run.open("shipped")
     assert sum(path.stat().st_size for path in FILES) <= MAX_BYTES
-    assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda", "", None)
-    assert best_epoch(run.history())["CIDEr"] > 1.15 and run.all_epochs() == {"xe": 7, "scst": 8}
+    assert (run.config.model, run.data_dir, run.training.init_from) == ("vrcda_pa", "", None)
+    assert run.vocabulary.has_pieces and run.config.style_names == ["everyday", "coco"]
+    assert run.recipes == {"shipped": json.loads(json.dumps(recipes.read("shipped")))}
 
 
 def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, tmp_path):
@@ -46,40 +57,45 @@ def test_it_captions_real_photos_when_no_model_is_named(vrcda, shared, photos, t
     assert json.loads(vrcda("score", *files, "--nojava", "--json").out)["CIDEr"] > 0.5
 
 
-def test_its_conversion_is_kept_and_a_damaged_one_changes_no_caption(vrcda, photos, tmp_path, monkeypatch):
-    converted = vrcda("caption", *photos[:4])
-    assert "Converting" not in vrcda("caption", photos[0]).err
-
-    [kept] = pathlib.Path(paths.cache_folder()).glob("shipped-float32-*")
-    damaged = shutil.copytree(kept, tmp_path / kept.name, ignore=shutil.ignore_patterns("*.tflite"))
-    (damaged / "1/model.tflite").write_bytes(b"cut short")
-    monkeypatch.setenv("VRCDA_CACHE", str(tmp_path))
-    in_tensorflow = vrcda("caption", *photos[:4])
-    assert in_tensorflow.out == converted.out
-    assert "is damaged" in in_tensorflow.err and not damaged.exists()
-
-
-def test_its_gate_is_open_and_higher_for_function_words(photos):
+def test_its_gate_is_open_and_higher_for_function_words(model, photos):
     gates = {True: [], False: []}
-    for caption in vrcda_tf.load().describe(photos[:4]):
+    for caption in model.describe(photos[:4]):
         for word, beta in zip(caption.words, caption.beta, strict=True):
             gates[word.lower() in FUNCTION_WORDS].append(beta)
     assert np.mean(gates[True]) > max(0.05, 1.5 * np.mean(gates[False]))
 
 
-def test_pictures_of_nothing_gain_no_people(siglip):
-    pictures = blanks.pictures_of_nothing(seed=1)
-    for caption in vrcda_tf.load().describe([*pictures.values()]):
-        is_called_so = re.search("blank picture|random noise|page of text|screenshot", caption.text)
-        assert is_called_so or caption.confidence < 0.5
-        assert not re.search(r"\b(people|person|(wo)?m[ae]n)\b", caption.text)
+def test_drawn_pictures_are_called_what_they_are(model):
+    drawer = Drawer(7, None, [])
+    drawer._words = ["sale", "today", "only", "open", "garden", "fresh", "bread"]
+    for draw in (drawer.blank, drawer.noise, drawer.page, drawer.banner):
+        pictures, _, subjects = zip(draw(), draw(), strict=True)
+        assert all(subjects[0] in text or "text" in text for text in model.caption([*pictures]))
 
 
-def test_it_knows_its_training_photos_by_their_bytes(shared):
+def test_a_dark_grey_photo_is_no_blank(model, photos):
+    dark = [ImageEnhance.Brightness(Image.open(path).convert("L")).enhance(0.15) for path in photos[:4]]
+    assert not any("blank" in text for text in model.caption(dark))
+
+
+def test_a_listed_name_is_written_as_typed_and_only_where_it_is_seen(vrcda, shared, photos, tmp_path):
+    (names := tmp_path / "names.txt").write_text("Zipco_skateboard\nBengal tiger\nthe Eiffel Tower\n")
+    lines = (shared / "flickr8k/Flickr8k.token.txt").read_text().lower().splitlines()
+    skaters = [[line for line in lines if line.startswith(path.name)] for path in photos]
+    skaters = ["skate" in " ".join(own) for own in skaters]
+    rows = [*map(json.loads, vrcda("caption", "--json", f"--names={names}", *photos).out.splitlines())]
+    assert any(skaters) and [" Zipco skateboard" in row["caption"] for row in rows] == skaters
+    assert not any(re.search("tiger|Eiffel", row["caption"]) for row in rows)
+
+
+def test_it_knows_its_training_photos_by_their_bytes():
     keys = photo_keys.of_run(Run.open("shipped"))
-    for split, is_known in {"train": True, "test": False}.items():
-        name = (shared / f"flickr8k/Flickr_8k.{split}Images.txt").read_text().split()[0]
-        assert (int(short_digest((shared / "flickr8k/images" / name).read_bytes()), 16) in keys) == is_known
+    assert len(keys) > 10_000 and len(set(keys)) == len(keys)
+
+
+def test_its_lexicon_has_none_of_the_unseen_names():
+    unseen = {row["label"].lower() for row in everyday.read_list("pictures") if row["split"] == "unseen"}
+    assert len(unseen) == 37 and unseen.isdisjoint(n.text.lower() for n in Lexicon.read(shipped.FOLDER).names)
 
 
 def test_a_folder_of_the_same_name_comes_first(tmp_path, monkeypatch):
@@ -111,25 +127,6 @@ def test_shipping_keeps_the_best_weights_and_cuts_the_tie_to_the_data(tmp_path):
     copy = Run.open(tmp_path / "out")
     assert (copy.config, copy.vocabulary, copy.data_dir) == (run.config, run.vocabulary, "")
     np.testing.assert_equal(copy.read_weights(), {k: v.astype("f2") for k, v in run.read_weights().items()})
-
-
-def test_an_end_penalty_lowers_only_the_end_tokens_logit_in_each_pass(tmp_path):
-    run = untrained(tmp_path / "run", None, "vrcda")
-    ship(run, tmp_path / "out", end_penalty=2)
-    before, after = run.read_weights(), Run.open(tmp_path / "out").read_weights()
-    gaps = {key: (before[key] - after[key]).round(1).ravel() for key in before}
-    assert {key: gap[0] for key, gap in gaps.items() if gap.any()} == {"logits1/bias": 2, "logits2/bias": 2}
-    assert sum(map(np.count_nonzero, gaps.values())) == 2
-
-
-def test_an_earlier_runs_weights_are_averaged_in_at_their_share(tmp_path):
-    run = untrained(tmp_path / "run", None)
-    earlier = Run.open(shutil.copytree(run.path, tmp_path / "earlier"))
-    own = run.read_weights()
-    weights.write(earlier.best_path(best_epoch(run.history())["phase"]), {k: v + 4 for k, v in own.items()})
-    ship(run, tmp_path / "out", earlier=earlier, share=0.25)
-    for key, value in Run.open(tmp_path / "out").read_weights().items():
-        np.testing.assert_allclose(value, own[key] + 1, atol=0.01)
 
 
 def test_compare_captions_the_other_runs_data_with_it(vrcda, tiny_run, tmp_path, monkeypatch):

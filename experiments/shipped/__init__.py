@@ -1,1 +1,1 @@
-"""Makes and measures the shipped model's names and confidence. `experiments.ship` writes its decoder."""
+"""Makes and measures the shipped model."""

@@ -1,61 +1,93 @@
-"""The photos that the shipped model is trained, calibrated and scored on."""
+"""The captioned pictures that the shipped model is trained and scored on."""
 
 import dataclasses
 import functools
 import json
+import os
 import pathlib
 from typing import Any
 
-import vrcda_tf
-from experiments.shipped import measures
-from tfrecords_tools import annotations
-from tfrecords_tools.annotations import CaptionedImage
-from tfrecords_tools.records.data_folder import DataFolder
+from experiments import everyday
+from experiments.shipped.drawing import Drawer
+from tfrecords_tools.io.storage import short_digest
 
-# Each set's captions and photos.
-_SETS = {
-    "things": ("things", "things"),
-    "coco44k": ("coco44k/coco.json", "coco44k/images"),
-    "flickr30k": ("coco44k/flickr30k.json", "coco44k/images"),
-    "flickr8k": ("flickr8k/Flickr8k.token.txt", "flickr8k/images"),
-    "coco": ("coco/annotations/captions_*2017.json", "coco"),
-}
+Rows = list[dict[str, Any]]  # Each has `file_name`, `split` and `captions`, and may have `subjects`.
 
 
 @dataclasses.dataclass(frozen=True)
 class Datasets:
-    """`folder` has the files of `_SETS`, and names.json: the words that count for each label of `things`."""
+    """`folder` holds everyday/, coco44k/, things/, and names.json: the words that count for each thing.
+
+    The drawn pictures are added to it as drawn/.
+    """
 
     folder: pathlib.Path
-    work_dir: pathlib.Path
 
-    def photos(self, name: str, split: str | None = None) -> dict[str, CaptionedImage]:
-        """A set's images by the paths of their photos. The one caption of a thing is its label."""
-        captions, images = (str(self.folder / path) for path in _SETS[name])
-        columns = ("label",) if name == "things" else ()
-        source = annotations.Source((captions,), caption_columns=columns, val_fraction=0, test_fraction=0)
-        found = annotations.read(source)
-        return {str(found.locate(i, images)): i for i in found.images if split in (None, i.split)}
+    def rows(self, name: str, split: str | None = None) -> Rows:
+        """A set's pictures, with file names that start at `folder`."""
+        return [row for row in getattr(self, f"_{name}") if split in (None, row["split"])]
 
-    def validation_data(self, name: str) -> DataFolder:
-        """Encodes a set's validation photos alone."""
-        rows = ({"image": i.name, "captions": i.captions} for i in self.photos(name, "val").values())
-        listing = self.work_dir / f"{name}.jsonl"
-        listing.write_text("".join(json.dumps(row) + "\n" for row in rows))
-        settings: dict[str, Any] = {
-            "images": self.folder / _SETS[name][1],
-            "like": "shipped",
-            "encoder_precision": "int8",
-        }
-        data = vrcda_tf.prepare(f"val={listing}", self.work_dir / name, **settings)
-        assert data is not None
-        return data
+    def training_rows(self, name: str, limit: int | None = None) -> Rows:
+        """A set's training pictures in a fixed random order, with COCO's best captioned photos first."""
+        rows = self.rows(name, "train")
+        rich = {row["file_name"] for row in self._coco44k if len(row["captions"]) >= 4}
+        return sorted(
+            rows, key=lambda row: (row["file_name"] not in rich, short_digest(row["file_name"].encode()))
+        )[:limit]
 
-    def is_right(self, name: str, caption: str, image: CaptionedImage) -> bool:
-        if name == "things":
-            return measures.names_it(caption, self._accepted[image.captions[0]])
-        return measures.agrees(caption, image.captions)
+    def path(self, row: dict[str, Any]) -> pathlib.Path:
+        return self.folder / row["file_name"]
 
     @functools.cached_property
-    def _accepted(self) -> dict[str, list[str]]:
-        return json.loads((self.folder / "names.json").read_text())
+    def _everyday(self) -> Rows:
+        return _with_second_captions(self._lines("everyday/metadata.jsonl", "everyday"))
+
+    @functools.cached_property
+    def _unseen(self) -> Rows:
+        return self._lines("everyday/unseen.jsonl", "everyday")
+
+    @functools.cached_property
+    def _things(self) -> Rows:
+        return [row | {"captions": [row["label"]]} for row in self._lines("things/metadata.jsonl", "things")]
+
+    @functools.cached_property
+    def _coco_retold(self) -> Rows:
+        """COCO's photos with captions in `everyday`'s style."""
+        return _with_second_captions(self._lines("everyday/coco.jsonl", "coco44k/images"))
+
+    @functools.cached_property
+    def _coco44k(self) -> Rows:
+        return [
+            {
+                "file_name": f"coco44k/images/{image['filename']}",
+                "split": image["split"],
+                "captions": [sentence["raw"] for sentence in image["sentences"]],
+            }
+            for image in json.loads((self.folder / "coco44k/coco.json").read_text())["images"]
+        ]
+
+    @functools.cached_property
+    def _drawn(self) -> Rows:
+        if not (listing := self.folder / "drawn/metadata.jsonl").exists():
+            listing.parent.mkdir(exist_ok=True)
+            lines = []
+            for seed, (split, share) in enumerate({"train": 1.0, "val": 0.03}.items()):
+                drawer = Drawer(seed, self.folder, self.rows("everyday", split))
+                for number, (picture, caption, subject) in enumerate(drawer.examples(share)):
+                    picture.save(listing.with_name(name := f"{split}-{number:04}.png"), compress_level=1)
+                    row = {"file_name": name, "split": split, "captions": [caption], "subjects": [subject]}
+                    lines.append(json.dumps(row) + "\n")
+            listing.write_text("".join(lines))
+        return self._lines("drawn/metadata.jsonl", "drawn")
+
+    def _lines(self, listing: str, images: str) -> Rows:
+        rows = map(json.loads, (self.folder / listing).read_text().splitlines())
+        return [row | {"file_name": f"{images}/{row['file_name']}"} for row in rows]
+
+
+def _with_second_captions(rows: Rows) -> Rows:
+    second = {row["name"]: [row["caption"]] for row in everyday.read_list("second-captions")}
+    return [
+        row | {"captions": row["captions"] + second.get(os.path.basename(row["file_name"]), [])}
+        for row in rows
+    ]

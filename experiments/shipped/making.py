@@ -1,77 +1,75 @@
-"""Adds to the shipped decoder its lexicon, its confidence, its full stops and its training photos."""
+"""Makes the shipped model: its lexicon, its data folders, its run, and the copy of that in the package."""
 
+import contextlib
 import dataclasses
-import os
+import json
 import pathlib
-import re
-from collections.abc import Iterator
+import shutil
+from typing import Any
 
 import numpy as np
 
-from experiments.shipped import lexicon, measures
-from experiments.shipped.datasets import Datasets
-from tfrecords_tools.encoders import siglip_head
-from tfrecords_tools.io.storage import short_digest
-from tfrecords_tools.records import pipeline
+import vrcda_tf
+from experiments.shipped import subjects
+from experiments.shipped.datasets import Datasets, Rows
+from tfrecords_tools.io import storage
+from tfrecords_tools.io.errors import require
 from tfrecords_tools.records.data_folder import DataFolder
-from vrcda_tf.decoding.options import Decoding
-from vrcda_tf.inference.predictor import Predictor
-from vrcda_tf.naming.lexicon import FILE, Lexicon
-from vrcda_tf.runs import photo_keys, shipped
-from vrcda_tf.runs.run import Run
+from vrcda_tf.naming.lexicon import Lexicon
+from vrcda_tf.runs import photo_keys, shipped, weights
+from vrcda_tf.runs.run import HISTORY, Run, best_epoch
 
-# The runs that the decoder's last one descends from. docs/model-card.md has their commands.
-EARLIER_EPOCHS = {"xe": 6 + 1, "scst": 4 + 3}
-TRAINING_SETS = ("coco44k", "flickr8k", "flickr30k")
-# With how often each photo counts. Only `things` has labels that say whether a caption names the thing.
-CALIBRATION_SETS = {"things": 3, "coco44k": 1}
+MAX_BYTES = 30 * 10**6
+# The data folders, in the order of the recipe's --styles. Each has its number of pictures for each one of
+# `everyday`'s, if those are limited, and its --data_weights.
+TRAINING_SETS = {"everyday": (1, 1), "coco_retold": (2 / 7, 1), "drawn": (2 / 35, 1), "coco44k": (2 / 7, 1.2)}
+VALIDATION_PICTURES = {"everyday": 501, "coco44k": 250}
 
 
-def make(datasets: Datasets) -> None:
-    run = Run.open(shipped.FOLDER)
-    vocabulary = dataclasses.replace(run.vocabulary, sentences=True)
-    run = dataclasses.replace(run, vocabulary=vocabulary, earlier_epochs=run.earlier_epochs or EARLIER_EPOCHS)
-    captions = [text for image in datasets.photos("coco44k", "train").values() for text in image.captions]
-    names = lexicon.build(captions, datasets.work_dir / "text-vectors.npz")
-    names = lexicon.with_baselines(names, _logits(names, datasets.validation_data("coco44k")))
-    dataclasses.replace(names, calibration=calibration(run, names, datasets)).save(run.file(FILE))
-    photo_keys.write(run.file(photo_keys.FILE), np.unique(np.fromiter(_photo_keys(datasets), np.uint64)))
-    run.save()
+def make(datasets: Datasets, work_dir: pathlib.Path, pictures: int | None) -> None:
+    """Trains on so many of `everyday`'s pictures, or on all, and ships the run."""
+    names = subjects.names(
+        row for name in TRAINING_SETS for row in datasets.rows(name, "train") if "subjects" in row
+    )
+    if names != Lexicon.read(shipped.FOLDER).names:
+        Lexicon.of(names).save(shipped.FOLDER)
+    folders = []
+    for name, (share, _) in TRAINING_SETS.items():
+        rows = datasets.training_rows(name, pictures and round(share * pictures))
+        rows += datasets.rows(name, "val")[: VALIDATION_PICTURES.get(name, 0)]
+        folders.append(prepare(datasets, rows, work_dir / name))
+    passes = [weight for _, weight in TRAINING_SETS.values()]
+    ship(
+        vrcda_tf.train(folders, work_dir / "run", recipe="shipped", data_weights=passes),
+        pathlib.Path(shipped.FOLDER),
+    )
 
 
-def calibration(run: Run, names: Lexicon, datasets: Datasets) -> list[float]:
-    """Fits `Namer.confidence` to whether each validation photo's caption is right."""
-    predictor = Predictor([run.load_model()], run.vocabulary, Decoding(), lexicon=names)
-    inputs, right = [], []
-    for name, weight in CALIBRATION_SETS.items():
-        data = datasets.validation_data(name)
-        for image, (caption, evidence) in zip(data.images("val"), _evidence(predictor, data), strict=True):
-            inputs += [evidence] * weight
-            right += [datasets.is_right(name, caption, image)] * weight
-    return measures.logistic_regression(np.array(inputs), np.array(right))
+def prepare(datasets: Datasets, rows: Rows, out_dir: pathlib.Path) -> DataFolder:
+    """A data folder of these pictures, in int8. One that is finished is taken as it is."""
+    if not (out_dir / "manifest.json").exists():
+        listing, columns = out_dir.with_suffix(".jsonl"), ("file_name", "split", "captions")
+        listing.write_text("".join(json.dumps({key: row[key] for key in columns}) + "\n" for row in rows))
+        settings: dict[str, Any] = {"encoder_precision": "int8", "val_fraction": 0, "test_fraction": 0}
+        vrcda_tf.prepare(listing, out_dir, images=datasets.folder, **settings)
+    return DataFolder.open(out_dir)
 
 
-def _logits(names: Lexicon, data: DataFolder) -> np.ndarray:
-    head, batches = siglip_head.weights(), pipeline.in_order(data, "val", 64)
-    return np.concatenate([siglip_head.logits(head, x.regions, x.mask, names.vectors) for x in batches])
-
-
-def _evidence(predictor: Predictor, data: DataFolder) -> Iterator[tuple[str, np.ndarray]]:
-    namer = predictor.namer
-    assert namer
-    for batch in pipeline.in_order(data, "val", 64):
-        memories = [predictor.models[0].prepare(batch.regions, batch.mask)]
-        ids, log_probs, choice = predictor.search_with_name(batch.regions, batch.mask, memories)
-        captions = map(predictor.vocabulary.text, namer.spell(choice, ids).numpy()[:, 0])
-        yield from zip(captions, namer.evidence(choice, ids[:, 0], log_probs[:, 0]).numpy(), strict=True)
-
-
-def _photo_keys(datasets: Datasets) -> Iterator[int]:
-    """The training photos were scaled down, so their names count too, as COCO 2014 and 2017 spell them."""
-    for name in TRAINING_SETS:
-        for path, image in datasets.photos(name, "train").items():
-            number = re.sub(r"\D", "", os.path.basename(path).rpartition("_")[2]).zfill(12)
-            spellings = [number, f"COCO_train2014_{number}", f"COCO_val2014_{number}"]
-            for spelling in spellings if name == "coco44k" else [image.name]:
-                renamed = dataclasses.replace(image, name=spelling)
-                yield from photo_keys.of_image(renamed, short_digest(pathlib.Path(path).read_bytes()))
+def ship(run: Run, folder: pathlib.Path) -> None:
+    """Writes a run's best weights into a folder in float16, with no tie to its data."""
+    best = best_epoch(history := run.history())
+    assert best, "The run has not finished an epoch."
+    halves = {name: x.astype(np.float16) for name, x in run.read_weights().items()}
+    for old in folder.glob("best-*.npz"):
+        old.unlink()
+    training = dataclasses.replace(run.training, init_from=None)
+    copy = dataclasses.replace(run, path=str(folder), training=training, data_dir="", fingerprint="")
+    weights.write(copy.best_path(best["phase"]), halves)
+    storage.write_json(copy.file(HISTORY), history)
+    if run.config.copy_names:
+        Lexicon.read(run.path).save(copy.path)
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copy(run.file(photo_keys.FILE), folder)
+    copy.save()
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    require(size <= MAX_BYTES, f"The model takes {size:,} bytes, and the limit is {MAX_BYTES:,}.")

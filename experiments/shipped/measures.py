@@ -1,11 +1,40 @@
 """Whether captions name their photos' things, and how well a confidence tells."""
 
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from tfrecords_tools.text.word_lists import FUNCTION_WORDS
+import vrcda_tf
+from experiments.shipped.datasets import Datasets
+from vrcda_tf.inference.servable import DOUBTFUL
+
+
+def summary(
+    datasets: Datasets, rows: Sequence[dict[str, Any]], captions: Sequence[str], java: bool = False
+) -> str:
+    """How often captions name the thing, if the pictures have labels, and otherwise their scores."""
+    if "label" not in rows[0]:
+        references = {number: row["captions"] for number, row in enumerate(rows)}
+        scores = vrcda_tf.score(dict(enumerate(captions)), references, java=java).metrics
+        return ", ".join(f"{name} {100 * score:.1f}" for name, score in scores.items())
+    accepted = json.loads((datasets.folder / "names.json").read_text())
+    hits = [
+        holds(caption, row["label"]) if "subjects" in row else names_it(caption, accepted[row["label"]])
+        for row, caption in zip(rows, captions, strict=True)
+    ]
+    return f"{np.mean(hits):.1%} of {len(hits)} name the thing"
+
+
+def calibration(confidences: np.ndarray, right: np.ndarray) -> str:
+    doubtful = confidences < DOUBTFUL
+    return (
+        f"{sum(~right)} of {len(right)} are wrong, at a mean confidence of {confidences.mean():.2f} and an "
+        f"AUROC of {auroc([*confidences], [*right]):.3f}. {sum(doubtful)} are doubtful, and "
+        f"{sum(doubtful & ~right)} of those are wrong."
+    )
 
 
 def names_it(caption: str, accepted: Sequence[str]) -> bool:
@@ -14,10 +43,9 @@ def names_it(caption: str, accepted: Sequence[str]) -> bool:
     return not _words(caption).isdisjoint(plurals)
 
 
-def agrees(caption: str, references: Sequence[str]) -> bool:
-    """Whether over half of a caption's content words are in its references."""
-    content = _words(caption) - FUNCTION_WORDS
-    return 2 * len(content & _words(" ".join(references))) > len(content)
+def holds(caption: str, name: str) -> bool:
+    """Whether a caption holds a name or its plural."""
+    return bool(re.search(rf"\b{re.escape(name)}(e?s)?\b", caption, re.IGNORECASE))
 
 
 def auroc(scores: Sequence[float], right: Sequence[bool]) -> float:
@@ -28,13 +56,13 @@ def auroc(scores: Sequence[float], right: Sequence[bool]) -> float:
 
 
 def logistic_regression(inputs: np.ndarray, right: np.ndarray) -> list[float]:
-    """The weights and then the bias, by Newton's method."""
+    """The weights and then the bias, with a unit normal prior, by Newton's method."""
     design = np.column_stack([inputs, np.ones(len(inputs))])
     weights = np.zeros(design.shape[1])
     for _ in range(25):
         chances = 1 / (1 + np.exp(-design @ weights))
-        curvature = design.T @ (design * (chances * (1 - chances))[:, None])
-        weights += np.linalg.solve(curvature, design.T @ (right - chances))
+        curvature = design.T @ (design * (chances * (1 - chances))[:, None]) + np.eye(len(weights))
+        weights += np.linalg.solve(curvature, design.T @ (right - chances) - weights)
     return weights.tolist()
 
 
