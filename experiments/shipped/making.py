@@ -18,6 +18,7 @@ from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.naming.lexicon import Lexicon
 from vrcda_tf.runs import photo_keys, shipped, weights
 from vrcda_tf.runs.run import HISTORY, Run, best_epoch
+from vrcda_tf.runs.settings import Checkpoint
 
 MAX_BYTES = 30 * 10**6
 # The data folders, in the order of the recipe's --styles. Each has its number of pictures for each one of
@@ -39,10 +40,8 @@ def make(datasets: Datasets, work_dir: pathlib.Path, pictures: int | None) -> No
         rows += datasets.rows(name, "val")[: VALIDATION_PICTURES.get(name, 0)]
         folders.append(prepare(datasets, rows, work_dir / name))
     passes = [weight for _, weight in TRAINING_SETS.values()]
-    ship(
-        vrcda_tf.train(folders, work_dir / "run", recipe="shipped", data_weights=passes),
-        pathlib.Path(shipped.FOLDER),
-    )
+    run = vrcda_tf.train(folders, work_dir / "run", recipe="shipped", data_weights=passes)
+    ship(run, pathlib.Path(shipped.FOLDER), "scst")  # Cross-entropy's weights score higher, and err far more.
 
 
 def prepare(datasets: Datasets, rows: Rows, out_dir: pathlib.Path) -> DataFolder:
@@ -55,15 +54,21 @@ def prepare(datasets: Datasets, rows: Rows, out_dir: pathlib.Path) -> DataFolder
     return DataFolder.open(out_dir)
 
 
-def ship(run: Run, folder: pathlib.Path) -> None:
-    """Writes a run's best weights into a folder in float16, with no tie to its data."""
-    best = best_epoch(history := run.history())
+def ship(run: Run, folder: pathlib.Path, checkpoint: Checkpoint = "best") -> None:
+    """Writes the best weights of a run, or of one phase, in float16 and with no tie to its data."""
+    history = [row for row in run.history() if checkpoint in ("best", row["phase"])]
+    earlier = {
+        phase: n - sum(row["phase"] == phase for row in history) for phase, n in run.all_epochs().items()
+    }
+    best = best_epoch(history)
     assert best, "The run has not finished an epoch."
-    halves = {name: x.astype(np.float16) for name, x in run.read_weights().items()}
+    halves = {name: x.astype(np.float16) for name, x in run.read_weights(checkpoint).items()}
     for old in folder.glob("best-*.npz"):
         old.unlink()
     training = dataclasses.replace(run.training, init_from=None)
-    copy = dataclasses.replace(run, path=str(folder), training=training, data_dir="", fingerprint="")
+    copy = dataclasses.replace(
+        run, path=str(folder), training=training, data_dir="", fingerprint="", earlier_epochs=earlier
+    )
     weights.write(copy.best_path(best["phase"]), halves)
     storage.write_json(copy.file(HISTORY), history)
     if run.config.copy_names:

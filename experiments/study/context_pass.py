@@ -57,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--work_dir", type=pathlib.Path, required=True)
     work_dir = parser.parse_args().work_dir
-    run = vrcda_tf.train(work_dir / "everyday", work_dir / "context-pass", **_SETTINGS)
+    run = vrcda_tf.train(work_dir / "everyday", work_dir / "context-pass", data_weights=[0.6], **_SETTINGS)
     data, models = run.open_data(), [run.load_model()]
     batches = [batch[:2] for batch in pipeline.in_order(data, "val", 128)]
     references = {number: image.captions for number, image in enumerate(data.images("val"))}
