@@ -27,7 +27,9 @@ def test(datasets: Datasets, work_dir: pathlib.Path) -> None:
         "coco44k": ["--style=coco"],
     }.items():
         rows = datasets.rows(name, "test")
-        captions = [found["caption"] for found in _caption(datasets, rows, work_dir / f"{name}.jsonl", flags)]
+        captions = [
+            found["caption"] for found in _caption(datasets, rows, work_dir / f"test-{name}.jsonl", flags)
+        ]
         print(f"{name}: {measures.summary(datasets, rows, captions, java=True)}", flush=True)
 
 
