@@ -63,6 +63,8 @@ class Experiment:
 
     def _train(self, name: str, few: bool = False, encoder: str = "siglip_base", **settings: Any) -> Any:
         data = [Trial("", encoder, dataset="ucm").prepare(self.ucm, self.work_dir)]
+        if settings.get("init_from") != "shipped" and settings.get("recipe") != "finetune":
+            settings["copy_names"] = 0  # As in the study.
         if few:  # The whole set is only validated on.
             data, settings = [*data, self._few(data[0])], settings | {"data_weights": [0, 1]}
         return vrcda_tf.train(data, self.work_dir / "runs" / f"ucm-{name}", **settings)
