@@ -54,8 +54,8 @@ def _suited(data: TrainingData, given: Mapping[str, Any]) -> tuple[str, str]:
     if len(data.images) >= MANY_PHOTOS:
         return "scratch", f"{photos} are enough to learn from."
     return "finetune", (
-        f"{photos} are few. With few everyday photos, fine-tuning the shipped model works much better than "
-        "training from scratch. The run inherits its non-commercial terms. --recipe=scratch trains from nothing."
+        f"{photos} are few, and then fine-tuning the shipped model usually works better than training from "
+        "scratch. The run inherits its non-commercial terms. --recipe=scratch trains from nothing."
     )
 
 
