@@ -58,9 +58,8 @@ def show(visit, tmp_path):
 
 def test_padding_is_dropped_and_attention_survives_as_bytes():
     found = explain(details(BOXES))
-    assert (found["words"], found["draft_words"]) == (["man", "'s", "dog"], ["a", "cat"])
+    assert (found["words"], found["draft"]) == (["man", "'s", "dog"], "a cat")
     assert found["boxes"] == BOXES[:4]
-    assert found["draft_attention"][1] == [0.1, 0.2, 0.7]
     levels = np.array([list(base64.b64decode(row)) for row in found["attention"]])
     weights = levels / 255 * np.array(found["peaks"])[:, None]
     np.testing.assert_allclose(weights, details()["attention"][:3, :4], atol=1 / 255)
@@ -94,16 +93,13 @@ def test_regions_without_places_are_bars(show):
     assert frame.locator("canvas").count() == 0
 
 
-def test_arrow_keys_choose_a_word_and_show_its_gate_and_its_draft_words(show):
+def test_arrow_keys_choose_a_word_and_show_its_gate(show):
     frame = show(details())
     readout = frame.locator(".vrcda-readout")
     frame.get_by_role("radio").first.press("End")
-    assert readout.inner_text() == "dog probability 80% · top region 90% · β 0.20 · 90% on the draft's “cat”"
+    assert readout.inner_text() == "dog probability 80% · top region 90% · β 0.20"
     frame.get_by_role("radio", checked=True).press("ArrowLeft")
-    assert readout.inner_text() == "'s probability 25% · top region 60% · β 0.75 · 70% on the draft's end"
-    levels = "all => all.map(at => +at.style.getPropertyValue('--level'))"
-    assert frame.locator("path.vrcda-chosen").evaluate_all(levels) == [0.1, 0.2, 0.7]
-    assert frame.locator(".vrcda-draft [data-source]").evaluate_all(levels) == [0.1, 0.2]
+    assert readout.inner_text() == "'s probability 25% · top region 60% · β 0.75"
     assert frame.locator(".vrcda-caption [dir]").inner_text() == "man's dog"
 
 
@@ -129,7 +125,7 @@ def test_the_photo_is_plain_until_a_word_is_chosen_and_a_click_holds_the_choice(
     assert state() == ([], True)
 
 
-@pytest.mark.parametrize("place", [".vrcda-caption", ".vrcda-tiles", ".vrcda-links", ".vrcda-tree"])
+@pytest.mark.parametrize("place", [".vrcda-caption", ".vrcda-tiles", ".vrcda-tree"])
 def test_an_arrow_goes_on_from_a_word_that_was_clicked_anywhere(show, place):
     frame = show(details())
     frame.locator(f"{place} [data-word='1']:not(path)").click()
@@ -146,7 +142,7 @@ def test_a_model_may_give_attention_alone_or_nothing_but_words(show):
         frame = show(values)
         frame.get_by_role("radio").first.click()
         assert frame.locator(".vrcda-readout").inner_text() == readout
-        assert frame.locator(".vrcda-gate, .vrcda-draft, .vrcda-links, .vrcda-tree").count() == 0
+        assert frame.locator(".vrcda-gate, .vrcda-draft, .vrcda-tree").count() == 0
 
 
 def test_the_tree_nests_as_the_distances_say(show):

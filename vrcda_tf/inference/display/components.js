@@ -124,7 +124,7 @@ var vrcda = (() => {
     return element("span", { dir: "auto" }, pieces, text);
   }
 
-  /** How likely the caption is to name the thing in the photo, if the model says. */
+  /** How likely the caption is to have no plain error, if the model says. */
   function confidence({ confidence: chance, doubtful }) {
     if (chance === undefined) return null;
     return part("small", doubtful ? "doubtful" : "confidence", {}, ` ${doubtful ? "Doubtful: " : ""}${percent(chance)} sure`);
@@ -137,24 +137,6 @@ var vrcda = (() => {
       explanation.attention && picture(photo, "", overlay(explanation, word)),
       element("b", {}, explanation.words[word]),
       beta !== undefined && part("span", "gate", { "--level": beta }, ` β ${beta.toFixed(2)}`),
-    );
-  }
-
-  /** The draft and the final words in two columns, joined by lines as strong as the attention. */
-  function links({ words, draft_words: draft, draft_attention: weights }) {
-    const sources = weights[0].map((_, position) => draft[position]);
-    const rows = Math.max(words.length, sources.length);
-    const lines = weights.flatMap((row, word) =>
-      row.map((weight, source) => {
-        const d = `M0 ${source + 0.5}C.5 ${source + 0.5} .5 ${word + 0.5} 1 ${word + 0.5}`;
-        return weight > 0 && element("svg:path", { d, "data-word": word, "--level": weight });
-      }),
-    );
-    return part(
-      "div", "links", { "--rows": rows },
-      element("ol", { "aria-label": "Draft" }, sources.map((text, source) => element("li", { "data-source": source }, text ?? element("i", {}, "end")))),
-      element("svg:svg", { viewBox: `0 0 1 ${rows}`, preserveAspectRatio: "none", "aria-hidden": true }, lines),
-      element("ol", { "aria-label": "Final caption" }, words.map((text, word) => element("li", { "data-word": word }, text))),
     );
   }
 
@@ -173,16 +155,11 @@ var vrcda = (() => {
     return `From ON-LSTM's distances, shown under the words. ${shape}`;
   }
 
-  function readout({ words, probabilities, peaks, beta, draft_words: draft, draft_attention: weights }, word) {
+  function readout({ words, probabilities, peaks, beta }, word) {
     if (word === undefined) return words.length ? ["Choose a word, or press → to go through them."] : [];
     const facts = [`probability ${percent(probabilities[word])}`];
     if (peaks) facts.push(`top region ${percent(peaks[word])}`);
     if (beta) facts.push(`β ${beta[word].toFixed(2)}`);
-    if (weights) {
-      const most = Math.max(...weights[word]);
-      const source = draft[weights[word].indexOf(most)];
-      facts.push(`${percent(most)} on the draft's ${source ? `“${source}”` : "end"}`);
-    }
     return [element("b", {}, words[word]), ` ${facts.join(" · ")}`];
   }
 
@@ -199,23 +176,22 @@ var vrcda = (() => {
   }
 
   function layout(explanation, photo) {
-    const { caption, words, draft, draft_words: draftWords } = explanation;
+    const { caption, words, draft } = explanation;
     const line = (name, label, ...text) => part("p", name, {}, draft !== undefined && part("span", "label", {}, label), text);
-    const marked = (key) => (text, position) => element("span", { [key]: position }, text);
+    const marked = (text, position) => element("span", { "data-word": position }, text);
     const tiles = part("div", "tiles", { role: "radiogroup", "aria-label": "Words", tabindex: -1 }, words.map((_, word) => tile(explanation, photo, word)));
     const written = words.length > 0;
     return part(
       "div", "layout", {},
       part(
         "div", "stage", {},
-        line("caption", "Final", written ? sentence(caption, words, marked("data-word")) : element("i", {}, "The caption is empty."), confidence(explanation)),
+        line("caption", "Final", written ? sentence(caption, words, marked) : element("i", {}, "The caption is empty."), confidence(explanation)),
         part("div", "view", {}, picture(photo, caption), part("p", "readout", { "aria-live": "polite" })),
       ),
-      draft !== undefined && line("draft", "Draft", sentence(draft, draftWords, marked("data-source"))),
+      draft !== undefined && line("draft", "Draft", element("span", { dir: "auto" }, draft)),
       written && (explanation.attention ? figure("Where it looked.", attentionNote(explanation), tiles) : figure("Words.", "This model gives no attention weights.", tiles)),
       part(
         "div", "bottom", {},
-        written && explanation.draft_attention && figure("Draft → final.", "The draft words that each final word attended to.", links(explanation)),
         explanation.distances && figure("Induced tree.", treeNote(explanation), tree(explanation)),
       ),
     );
@@ -235,7 +211,6 @@ var vrcda = (() => {
       large.lastChild.replaceChildren(...overlay(explanation, word));
       facts.replaceChildren(...readout(explanation, word));
       for (const at of all("[data-word]")) at.classList.toggle("vrcda-chosen", +at.dataset.word === word);
-      for (const at of all("[data-source]")) at.style.setProperty("--level", explanation.draft_attention?.[word]?.[at.dataset.source] ?? 0);
     }
 
     function choose(word) {

@@ -21,9 +21,8 @@ def explain(details: Mapping[str, Any]) -> dict[str, Any]:
         With attention: for each word its `peaks`, the largest weight, and its `attention`, one byte a region
         in base64, where 255 stands for the peak. If the regions' places are known: `grid` (rows, columns),
         or else `boxes`.
-        If the model has them: `confidence`, and whether it is `doubtful`; `beta`;
-        `draft`, `draft_words` and `draft_attention`; `distances`, `tree` and
-        its `departure` from right-branching.
+        If the model has them: `confidence`, and whether it is `doubtful`; `beta`; `draft`; `distances`, `tree`
+        and its `departure` from right-branching.
     """
     words = _words(details["words"])
 
@@ -43,10 +42,7 @@ def explain(details: Mapping[str, Any]) -> dict[str, Any]:
     if "beta" in details:
         explanation["beta"] = _rounded(per_word("beta"))
     if "draft" in details:
-        draft = _words(details["draft_words"])
-        explanation |= {"draft": _text(np.ravel(details["draft"])[0]), "draft_words": draft}
-        if "draft_attention" in details:  # Its last column is the draft's end token, unless that was cut off.
-            explanation["draft_attention"] = _rounded(per_word("draft_attention")[:, : len(draft) + 1], 2)
+        explanation["draft"] = _text(np.ravel(details["draft"])[0])
     if "distance" in details and words:
         distances = per_word("distance")
         tree = trees.induce(distances)
@@ -86,5 +82,5 @@ def _words(padded: Any) -> list[str]:
     return [_text(word) for word in padded if word]
 
 
-def _rounded(values: np.ndarray, digits: int = 3) -> list[Any]:
-    return values.astype(np.float64).round(digits).tolist()
+def _rounded(values: np.ndarray) -> list[Any]:
+    return values.astype(np.float64).round(3).tolist()
