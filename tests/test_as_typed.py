@@ -107,8 +107,7 @@ def test_many_captions_are_tokenized_with_progress(monkeypatch, capsys):
     monkeypatch.setattr(pieces, "_CHUNK", 2)
     captions = [f"A {animal}" for animal in ("dog", "cat", "owl", "fox", "bee")]
     assert PIECES.learn([captions]).tokenize(captions) == [["▁A", f"▁{c[2:]}"] for c in captions]
-    said = capsys.readouterr().err
-    assert "Learning a vocabulary from 5 captions" in said and "5/5" in said
+    assert "5/5" in capsys.readouterr().err
 
 
 def test_a_common_word_is_one_piece_and_a_rare_one_is_spelt():

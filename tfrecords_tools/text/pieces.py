@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 
 import tqdm
 
-from tfrecords_tools.io.terminal import log
 from tfrecords_tools.text import tokenizers
 
 SPACE = "▁"
@@ -41,8 +40,6 @@ def learn(captions: Sequence[str], min_count: int, known: Sequence[str] = ()) ->
     """
     import sentencepiece
 
-    if len(captions) >= _MANY_CAPTIONS:
-        log.info(f"Learning a vocabulary from {len(captions):,} captions.")
     texts = [text for text in map(normalize_spacing, captions) if text]
     if not texts:
         return []
