@@ -264,16 +264,18 @@ class Captioner(keras.Model):
         random: RandomKey | None = None,
         logits: WordLogits | None = None,
         given: Conditioning = Conditioning(),
+        bias: tf.Tensor | None = None,
     ) -> tf.Tensor:
         """log softmax(W h) in float32 [B, ..., V], after dropout. `logits` is another output layer to use.
 
-        The tokens of the names that are `given` follow the vocabulary's, in the one softmax.
+        The tokens of the names that are `given` follow the vocabulary's, in the one softmax. `bias` is added
+        to all the logits.
         """
         hidden = dropout(hidden, self.config.output_dropout, random, "h2" if logits is None else "h3")
         scores = tf.cast((logits or self.logits)(hidden, embedding=lambda: self.embedding), tf.float32)
         if self.copier and given.names:
             scores = tf.concat([scores, self.copier.logits(given.names, hidden)], -1)
-        return tf.nn.log_softmax(scores)
+        return tf.nn.log_softmax(scores if bias is None else scores + bias)
 
     # What every decoder gets.
 

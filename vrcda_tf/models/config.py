@@ -66,6 +66,9 @@ class ModelConfig:
         str | None, "Replaces an Up-Down model's second LSTM: lstm, onlstm, or a --plugin's."
     ] = None
     tie_embeddings: Annotated[bool, "Use the word embeddings as the weights of the output layer too."] = False
+    repeat_gate: Annotated[
+        bool, "Give an Up-Down model a learnt gate on the words that its caption holds already."
+    ] = False
     depth: Annotated[int, between(1, 64), "Decoder layers of the Transformer."] = 3
     encoder_depth: Annotated[int, between(0, 64), "Encoder layers of the Transformer, over the regions."] = 0
     heads: Annotated[int, between(1, 256), "Attention heads of the Transformer."] = 8
@@ -125,10 +128,11 @@ class ModelConfig:
         for kind in ("attention", "language_cell"):
             if (name := getattr(self, kind)) is not None:
                 plugins.require_known(kind, name)
-                require(
-                    not isinstance(MODELS.get(self.model), str),
-                    f"--{kind} is for the Up-Down family, and {self.model} is not one of it. Leave it out.",
-                )
+        for flag in ("attention", "language_cell", "repeat_gate"):
+            require(
+                not (getattr(self, flag) and isinstance(MODELS.get(self.model), str)),
+                f"--{flag} is for the Up-Down family, and {self.model} is not one of it. Leave it out.",
+            )
         require(
             self.model != "transformer" or self.width % self.heads == 0,
             f"--width={self.width} must be a multiple of --heads={self.heads}.",

@@ -14,12 +14,14 @@ from vrcda_tf.layers.attention import Items
 from vrcda_tf.layers.context import ContextState
 from vrcda_tf.layers.lstm import Details
 from vrcda_tf.layers.randomness import RandomKey, dropout
+from vrcda_tf.layers.repetition import RepeatGate, mark_written
 from vrcda_tf.layers.updown import UpDownState
 from vrcda_tf.models import plugins
 from vrcda_tf.models.captioner import Captioner, Conditioning
 from vrcda_tf.models.config import ATTENTIONS, LANGUAGE_CELLS, MODELS
 
-State = tuple[UpDownState] | tuple[UpDownState, ContextState]
+# The first pass's state, the context pass's, and for the repeat gate a mask [B, S, V] of the written tokens.
+State = tuple[UpDownState | ContextState | tf.Tensor, ...]
 
 
 class Memory(NamedTuple):
@@ -50,6 +52,7 @@ class UpDownCaptioner(Captioner):
         )
         self.context: Any = ContextCell(config.width, dtype=dtype) if has_context else None
         self.context_logits = self.make_output_layer() if has_context else None
+        self.repeat_gate: Any = RepeatGate(dtype=dtype) if config.repeat_gate else None
         self.step_options = ("mu",) if has_context else ()
         built_in = {UpDownCaptioner, VisualAttention, RelevanceAttention, LSTMCell, ONLSTMCell}
         self._has_fast_loop = {type(self), attention, language} <= built_in
@@ -91,8 +94,10 @@ class UpDownCaptioner(Captioner):
     def initial_state(self, memory: Memory, captions: int, steps: int | None = None) -> State:
         images = tf.shape(memory.image[0])[0]
         zeros = tf.zeros([images, captions, self.config.width], self.compute_dtype)
-        first = UpDownState(*[zeros] * 5)
-        return (first,) if memory.context is None else (first, ContextState(*[zeros] * 3))
+        second = [] if memory.context is None else [ContextState(*[zeros] * 3)]
+        tokens = self.vocabulary_size + 2 * (self.config.copy_names or 0)
+        written = [tf.zeros([images, captions, tokens], tf.bool)] if self.repeat_gate else []
+        return (UpDownState(*[zeros] * 5), *second, *written)
 
     def step(
         self,
@@ -105,18 +110,20 @@ class UpDownCaptioner(Captioner):
         """p1 = softmax(W_1 h2)  (6);    p2 = softmax(W_2 h3)  (7);    p = (p1 + μ p2) / (1 + μ)   (8)"""
         x = self.embed(words, random, memory.given)
         h2, first, details = self.updown(memory.image, words, x, state[0], training=random is not None)
-        log_p1 = self.next_word(h2, random, given=memory.given)
+        written = [mark_written(state[-1], words, self.vocabulary_size)] if self.repeat_gate else []
+        bias = self.repeat_gate(h2, *written) if written else None
+        log_p1 = self.next_word(h2, random, given=memory.given, bias=bias)
         if memory.context is None:
-            return log_p1, (first,), details
+            return log_p1, (first, *written), details
         h3, second, context_details = self.context(memory.context, h2, state[1])
         if names := memory.given.names:
             context_details = {
                 name: x[..., : -names.embeddings.shape[1]] for name, x in context_details.items()
             }
-        log_p2 = self.next_word(h3, random, self.context_logits, memory.given)
+        log_p2 = self.next_word(h3, random, self.context_logits, memory.given, bias)
         mu = self.config.mu if mu is None else mu
         log_p = log_p1 + tf.nn.softplus(log_p2 + math.log(mu) - log_p1) - math.log1p(mu) if mu else log_p1
-        return log_p, (first, second), details | context_details | {"first_pass_log_probs": log_p1}
+        return log_p, (first, second, *written), details | context_details | {"first_pass_log_probs": log_p1}
 
     def draft(self, memory: Memory) -> tf.Tensor | None:
         return memory.draft

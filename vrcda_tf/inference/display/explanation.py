@@ -21,8 +21,8 @@ def explain(details: Mapping[str, Any]) -> dict[str, Any]:
         With attention: for each word its `peaks`, the largest weight, and its `attention`, one byte a region
         in base64, where 255 stands for the peak. If the regions' places are known: `grid` (rows, columns),
         or else `boxes`.
-        If the model has them: `confidence`, and whether it is `doubtful`; `beta`; `draft`; `distances`, `tree`
-        and its `departure` from right-branching.
+        If the model has them: `confidence`, and whether it is `doubtful`; `beta`; `draft`; `distances`,
+        `tree` and its `departure` from right-branching.
     """
     words = _words(details["words"])
 
