@@ -1,4 +1,4 @@
-"""Trains and compares models on UCM-captions: 2,100 aerial pictures, in the standard split.
+"""Compares tokenizers and tuned encoders on UCM-captions: 2,100 aerial pictures, in the standard split.
 
   python -m experiments.ucm --ucm=DIR --work_dir=DIR [--split=val] [QUESTION ...]
 
@@ -28,16 +28,6 @@ class Experiment:
     ucm: pathlib.Path
     work_dir: pathlib.Path
 
-    def finetuning(self) -> Systems:
-        """The shipped model fine-tuned on all pictures, against the same model from nothing."""
-        tuned = [self._train(f"finetuned-{s}", recipe="ucm", init_from="shipped", seed=s) for s in SEEDS]
-        return {"from nothing": self._study("vrcda"), "fine-tuned": tuned}
-
-    def finetuning_few(self) -> Systems:
-        settings: dict[str, Any] = {"few": True, "captions_per_image": 2, "scst_samples": 5, "scst_epochs": 2}
-        recipes = {"from nothing": "scratch", "fine-tuned": "finetune"}
-        return {name: self._train(f"{one}-few", recipe=one, **settings) for name, one in recipes.items()}
-
     def encoder(self, few: bool = False) -> Systems:
         """Two more epochs of a model on resnet18, with its last stage frozen or tuned."""
         name = f"resnet18{'-few' * few}"
@@ -63,8 +53,7 @@ class Experiment:
 
     def _train(self, name: str, few: bool = False, encoder: str = "siglip_base", **settings: Any) -> Any:
         data = [Trial("", encoder, dataset="ucm").prepare(self.ucm, self.work_dir)]
-        if settings.get("init_from") != "shipped" and settings.get("recipe") != "finetune":
-            settings["copy_names"] = 0  # As in the study.
+        settings["copy_names"] = 0  # As in the study.
         if few:  # The whole set is only validated on.
             data, settings = [*data, self._few(data[0])], settings | {"data_weights": [0, 1]}
         return vrcda_tf.train(data, self.work_dir / "runs" / f"ucm-{name}", **settings)
@@ -75,15 +64,11 @@ class Experiment:
         listing = self.work_dir / "ucm-few.jsonl"
         listing.write_text("\n".join(training[n] for n in np.linspace(0, len(training) - 1, FEW, dtype=int)))
         settings: dict[str, Any] = {"like": whole, "store_pixels": True, "val_fraction": 0}
-        precision = "int8" if whole.name == "siglip_base" else "float32"
-        return vrcda_tf.prepare(
-            listing, f"{whole}-few", images=self.ucm, encoder_precision=precision, **settings
-        )
+        return vrcda_tf.prepare(listing, f"{whole}-few", images=self.ucm, **settings)
 
 
 QUESTIONS: dict[str, Callable[[Experiment], Systems]] = {
-    name: getattr(Experiment, name)
-    for name in ("finetuning", "finetuning_few", "encoder", "encoder_few", "tokenizer")
+    name: getattr(Experiment, name) for name in ("encoder", "encoder_few", "tokenizer")
 }
 
 
