@@ -189,7 +189,7 @@ def test_the_context_pass_reads_the_names_beside_the_draft(retriever):
 def test_captions_hold_names_and_say_which(retriever):
     model = copying_model(retriever, seed=1)
     model.logits.bias.assign(np.where(np.arange(len(PIECES)) == END, 0, -30))  # It writes nothing but names.
-    predictor = Predictor([model], PIECES, Decoding(max_words=1, mu=0), calibration=[0.1] * 9)
+    predictor = Predictor([model], PIECES, Decoding(max_words=1, mu=0), calibration=[0.1] * 17)
     found = predictor.details(np.array([[[1, 0, 3, 0, 2, 0]]], np.float16), np.ones((1, 1), bool))
     found = {name: value.numpy()[0] for name, value in found.items()}
     assert found["names"].tolist() == [b"owl", b"Eiffel Tower", b"dog"]

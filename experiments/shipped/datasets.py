@@ -9,7 +9,6 @@ from typing import Any
 
 from experiments import everyday
 from experiments.shipped.drawing import Drawer
-from tfrecords_tools.io.storage import short_digest
 
 Rows = list[dict[str, Any]]  # Each has `file_name`, `split` and `captions`, and may have `subjects`.
 
@@ -26,14 +25,6 @@ class Datasets:
     def rows(self, name: str, split: str | None = None) -> Rows:
         """A set's pictures, with file names that start at `folder`."""
         return [row for row in getattr(self, f"_{name}") if split in (None, row["split"])]
-
-    def training_rows(self, name: str, limit: int | None = None) -> Rows:
-        """A set's training pictures in a fixed random order, with COCO's best captioned photos first."""
-        rows = self.rows(name, "train")
-        rich = {row["file_name"] for row in self._coco44k if len(row["captions"]) >= 4}
-        return sorted(
-            rows, key=lambda row: (row["file_name"] not in rich, short_digest(row["file_name"].encode()))
-        )[:limit]
 
     def path(self, row: dict[str, Any]) -> pathlib.Path:
         return self.folder / row["file_name"]
@@ -57,7 +48,9 @@ class Datasets:
 
     @functools.cached_property
     def _coco44k(self) -> Rows:
-        return [
+        """COCO's own captions. Only the photos of `coco_retold` are trained on."""
+        retold = {row["file_name"] for row in self._coco_retold}
+        rows = [
             {
                 "file_name": f"coco44k/images/{image['filename']}",
                 "split": image["split"],
@@ -65,6 +58,7 @@ class Datasets:
             }
             for image in json.loads((self.folder / "coco44k/coco.json").read_text())["images"]
         ]
+        return [row for row in rows if row["split"] != "train" or row["file_name"] in retold]
 
     @functools.cached_property
     def _drawn(self) -> Rows:

@@ -18,30 +18,29 @@ from tfrecords_tools.records.data_folder import DataFolder
 from vrcda_tf.naming.lexicon import Lexicon
 from vrcda_tf.runs import photo_keys, shipped, weights
 from vrcda_tf.runs.run import HISTORY, Run, best_epoch
-from vrcda_tf.runs.settings import Checkpoint
 
 MAX_BYTES = 30 * 10**6
-# The data folders, in the order of the recipe's --styles. Each has its number of pictures for each one of
-# `everyday`'s, if those are limited, and its --data_weights.
-TRAINING_SETS = {"everyday": (1, 1), "coco_retold": (2 / 7, 1), "drawn": (2 / 35, 1), "coco44k": (2 / 7, 1.2)}
-VALIDATION_PICTURES = {"everyday": 501, "coco44k": 250}
+# The data folders, in the order of the recipe's --styles, with their --data_weights.
+TRAINING_SETS = {"everyday": 1, "coco_retold": 1, "drawn": 1, "coco44k": 1.25}
+VALIDATED_SETS = ("everyday", "coco44k")
 
 
-def make(datasets: Datasets, work_dir: pathlib.Path, pictures: int | None) -> None:
-    """Trains on so many of `everyday`'s pictures, or on all, and ships the run."""
+def make(datasets: Datasets, work_dir: pathlib.Path, precision: str) -> None:
     names = subjects.names(
         row for name in TRAINING_SETS for row in datasets.rows(name, "train") if "subjects" in row
     )
     if names != Lexicon.read(shipped.FOLDER).names:
         Lexicon.of(names).save(shipped.FOLDER)
     folders = []
-    for name, (share, _) in TRAINING_SETS.items():
-        rows = datasets.training_rows(name, pictures and round(share * pictures))
-        rows += datasets.rows(name, "val")[: VALIDATION_PICTURES.get(name, 0)]
+    for name in TRAINING_SETS:
+        rows = datasets.rows(name, "train") + (datasets.rows(name, "val") if name in VALIDATED_SETS else [])
         folders.append(prepare(datasets, rows, work_dir / name))
-    passes = [weight for _, weight in TRAINING_SETS.values()]
-    run = vrcda_tf.train(folders, work_dir / "run", recipe="shipped", data_weights=passes)
-    ship(run, pathlib.Path(shipped.FOLDER), "scst")  # Cross-entropy's weights score higher, and err far more.
+    common: dict[str, Any] = {"recipe": "shipped", "data_weights": [*TRAINING_SETS.values()]}
+    xe = vrcda_tf.train(folders, work_dir / "xe", **common, precision=precision, scst_epochs=0)
+    # The gate joins for SCST, in which the model meets its own repeats.
+    common |= {"init_from": xe, "xe_epochs": 0, "repeat_gate": True}
+    run = vrcda_tf.train(folders, work_dir / "scst", **common, precision=precision)
+    ship(run, pathlib.Path(shipped.FOLDER))
 
 
 def prepare(datasets: Datasets, rows: Rows, out_dir: pathlib.Path) -> DataFolder:
@@ -54,21 +53,15 @@ def prepare(datasets: Datasets, rows: Rows, out_dir: pathlib.Path) -> DataFolder
     return DataFolder.open(out_dir)
 
 
-def ship(run: Run, folder: pathlib.Path, checkpoint: Checkpoint = "best") -> None:
-    """Writes the best weights of a run, or of one phase, in float16 and with no tie to its data."""
-    history = [row for row in run.history() if checkpoint in ("best", row["phase"])]
-    earlier = {
-        phase: n - sum(row["phase"] == phase for row in history) for phase, n in run.all_epochs().items()
-    }
-    best = best_epoch(history)
+def ship(run: Run, folder: pathlib.Path) -> None:
+    """Writes the best weights of a run in float16, and with no tie to its data."""
+    best = best_epoch(history := run.history())
     assert best, "The run has not finished an epoch."
-    halves = {name: x.astype(np.float16) for name, x in run.read_weights(checkpoint).items()}
+    halves = {name: x.astype(np.float16) for name, x in run.read_weights().items()}
     for old in folder.glob("best-*.npz"):
         old.unlink()
     training = dataclasses.replace(run.training, init_from=None)
-    copy = dataclasses.replace(
-        run, path=str(folder), training=training, data_dir="", fingerprint="", earlier_epochs=earlier
-    )
+    copy = dataclasses.replace(run, path=str(folder), training=training, data_dir="", fingerprint="")
     weights.write(copy.best_path(best["phase"]), halves)
     storage.write_json(copy.file(HISTORY), history)
     if run.config.copy_names:

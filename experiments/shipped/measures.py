@@ -59,7 +59,7 @@ def logistic_regression(inputs: np.ndarray, right: np.ndarray) -> list[float]:
     """The weights and then the bias, with a unit normal prior, by Newton's method."""
     design = np.column_stack([inputs, np.ones(len(inputs))])
     weights = np.zeros(design.shape[1])
-    for _ in range(25):
+    for _ in range(10):
         chances = 1 / (1 + np.exp(-design @ weights))
         curvature = design.T @ (design * (chances * (1 - chances))[:, None]) + np.eye(len(weights))
         weights += np.linalg.solve(curvature, design.T @ (right - chances) - weights)

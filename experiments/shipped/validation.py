@@ -14,7 +14,7 @@ from vrcda_tf.decoding.options import Decoding
 from vrcda_tf.inference.predictor import Predictor
 from vrcda_tf.runs.run import Run
 
-_PICTURES = {"everyday": 501, "things": 398, "coco44k": 250, "drawn": 60}
+_PICTURES = {"everyday": 501, "things": 398, "coco44k": 500, "drawn": 60}
 _COCO_STYLE_VERDICTS, _FOLDS = 100, 5
 
 

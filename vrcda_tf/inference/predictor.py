@@ -20,7 +20,7 @@ from vrcda_tf.decoding.rules import make_rule
 from vrcda_tf.decoding.sampling import sample
 from vrcda_tf.decoding.tokens import real_words
 from vrcda_tf.inference import confidence
-from vrcda_tf.models.captioner import Captioner
+from vrcda_tf.models.captioner import Captioner, Score, log_prob_of
 from vrcda_tf.models.config import ModelConfig
 from vrcda_tf.naming.spelling import Spelling, as_token
 from vrcda_tf.runs import names as run_names
@@ -160,16 +160,16 @@ class Predictor:
         model, best, start = self.models[0], own_ids[:, 0], len(self._prefix.ids)
         ended = tf.pad(best, [[0, 0], [0, 1]], constant_values=END)  # One more step reads the last word.
 
-        @functools.cache
-        def forced() -> dict[str, tf.Tensor]:
-            details = model.teacher_force(memories[0], ended[:, None], **self._step_options(model))
+        def forced(score: Score = log_prob_of) -> dict[str, tf.Tensor]:
+            details = model.teacher_force(
+                memories[0], ended[:, None], None, score, **self._step_options(model)
+            )
             return {name: value[:, 0] for name, value in details.items()}
 
         def features() -> tf.Tensor:
             real = real_words(ended) & (tf.range(self.steps + 1) >= start)
-            return confidence.confidence_features(
-                forced()["log_prob"], real, candidates, written, self._style
-            )
+            details, is_copied = forced(confidence.log_prob_and_entropy), ended >= model.vocabulary_size
+            return confidence.confidence_features(details, real, is_copied, candidates, written, self._style)
 
         ids, found = own_ids, {"log_probs": log_probs}
         if self._spelling:
