@@ -79,11 +79,11 @@ def test_a_dark_grey_photo_is_no_blank(model, photos):
 
 
 def test_a_listed_name_is_written_as_typed_and_only_where_it_is_seen(vrcda, shared, photos, tmp_path):
-    (names := tmp_path / "names.txt").write_text("Mixed-Breed_dog\nBengal tiger\nthe Eiffel Tower\n")
+    (names := tmp_path / "names.txt").write_text("Shetland_Sheep-Dog\nBengal tiger\nthe Eiffel Tower\n")
     lines = (shared / "flickr8k/Flickr8k.token.txt").read_text().lower().splitlines()
     has_dog = [any(line.startswith(path.name) and "dog" in line for line in lines) for path in photos]
     rows = [*map(json.loads, vrcda("caption", "--json", f"--names={names}", *photos).out.splitlines())]
-    written = np.array([" Mixed-Breed dog" in row["caption"] for row in rows])
+    written = np.array([" Shetland Sheep-Dog" in row["caption"] for row in rows])
     assert written.any() and np.array(has_dog)[written].all()
     assert not any(re.search("tiger|Eiffel", row["caption"]) for row in rows)
 
@@ -154,9 +154,9 @@ def test_the_api_the_export_and_the_server_agree_on_it(vrcda, photos, tmp_path):
 
 @pytest.mark.slow
 def test_a_users_names_and_the_confidence_are_in_both_exports(photos, tmp_path):
-    (names := tmp_path / "names.txt").write_text("Labrador puppy dog\nZipco skateboard\nmixed-breed dog\n")
+    (names := tmp_path / "names.txt").write_text("Labrador puppy dog\nZipco skateboard\nShetland sheep-dog\n")
     expected = vrcda_tf.load(names=names).describe(photos)
-    assert any("mixed-breed dog" in caption.text for caption in expected)
+    assert any("Shetland sheep-dog" in caption.text for caption in expected)
     for format in "saved_model", "litert":
         export = vrcda_tf.export(
             None, tmp_path / format, format=format, encoder_precision="float32", names=names
